@@ -1,0 +1,46 @@
+"""Buys training data for the least money."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acquire.core.errors import AcquireError as AcquireError
+    from acquire.core.errors import InputError as InputError
+    from acquire.sources.base import Delivery as Delivery
+    from acquire.sources.base import Group as Group
+    from acquire.sources.base import Malformed as Malformed
+    from acquire.sources.base import NotCharged as NotCharged
+    from acquire.sources.base import Order as Order
+    from acquire.sources.base import SoldOut as SoldOut
+    from acquire.sources.base import Source as Source
+
+# Each name is imported when it is first used, so that a command loads only what it needs.
+_HOMES = {
+    "AcquireError": "core.errors",
+    "InputError": "core.errors",
+    "Delivery": "sources.base",
+    "Group": "sources.base",
+    "Malformed": "sources.base",
+    "NotCharged": "sources.base",
+    "Order": "sources.base",
+    "SoldOut": "sources.base",
+    "Source": "sources.base",
+    "Sampler": "strategies.samplers",
+    "make_sampler": "strategy",
+    "fit_forecast": "strategies.forecasters",
+    "plan_purchase": "strategies.planners",
+    "worth": "appraisal",
+    "convert": "core.units",
+    "Campaign": "api",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'acquire' has no attribute {name!r}")
+    return getattr(import_module(f"acquire.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

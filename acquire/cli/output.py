@@ -1,0 +1,63 @@
+"""What every command shares when it prints: JSON, tables and errors."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+import click
+
+from acquire.core.errors import AcquireError
+from acquire.core.money import exact
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+
+
+def echo_json(value: Any) -> None:
+    """Print strict JSON: money as exact text, and null for a number that is not finite."""
+    click.echo(json.dumps(_plain(value), indent=2, default=str))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return exact(value) if isinstance(value, Decimal) else value
+
+
+def printable(text: object) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
+    """Aligned columns: the first `left` to the left, the others to the right."""
+    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    align = [str.ljust if place < left else str.rjust for place in range(len(header))]
+    return "\n".join(
+        "  ".join(pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)).rstrip()
+        for line in lines
+    )
+
+
+@contextmanager
+def errors_as_messages(as_json: bool) -> Iterator[None]:
+    """Turn an error that the user can act on into one message and its exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (AcquireError, OSError) as error:
+        click.echo(printable(error), err=True)
+        if as_json:
+            echo_json({"error": str(error)})
+        sys.exit(getattr(error, "exit_code", 1))

@@ -1,0 +1,1 @@
+"""What every other part shares: errors, money, units and the one table reader."""

@@ -1,0 +1,40 @@
+"""Exact money: decimals to nine places, and whole billionths inside arrays."""
+
+from decimal import ROUND_CEILING, Decimal
+
+PLACES = 9
+ZERO = Decimal(0)
+MOST = Decimal(10**9) - 1  # what one DECIMAL(18, 9) holds
+
+
+def to_nanos(amount: Decimal) -> int:
+    """Whole billionths, rounded up, so that a reservation is never too small."""
+    return int(amount.scaleb(PLACES).to_integral_value(ROUND_CEILING))
+
+
+def from_nanos(nanos: int) -> Decimal:
+    return Decimal(int(nanos)).scaleb(-PLACES)
+
+
+def exact(amount: Decimal) -> str:
+    """Every digit that matters, and at least the cents.
+
+    >>> exact(Decimal("41.260000000")), exact(Decimal("0.00015")), exact(Decimal(3))
+    ('41.26', '0.00015', '3.00')
+    """
+    whole, _, fraction = f"{amount:f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"
+
+
+def show(amount: Decimal | float) -> str:
+    """An amount for people: a decimal keeps every digit, and a float is an estimate, so it is rounded.
+
+    >>> show(Decimal("1234.5")), show(21000.4), show(0.000312)
+    ('$1,234.50', '$21,000', '$0.00031')
+    """
+    if not isinstance(amount, Decimal):
+        if abs(amount) >= 1000:
+            return f"${amount:,.0f}"
+        amount = Decimal(f"{amount:.2f}" if abs(amount) >= 0.1 else f"{amount:.2g}")
+    whole, fraction = exact(abs(amount)).split(".")
+    return f"{'-' if amount < 0 else ''}${int(whole):,}.{fraction}"

@@ -1,0 +1,1 @@
+"""Simulated worlds, the papers' experiments and timings."""

@@ -1,0 +1,1 @@
+"""Where records are bought: the connector interface and one file for each connector."""

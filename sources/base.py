@@ -1,0 +1,131 @@
+"""The connector interface. `fetch` is enough; every other method is an optional ability."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+Records: TypeAlias = "list[dict[str, Any]] | pd.DataFrame | pa.Table"
+
+
+class NotCharged(Exception):
+    """A refusal that surely cost nothing, such as a 429. The same order may be sent again."""
+
+    def __init__(self, message: str = "", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class SoldOut(Exception):
+    """The source has no more records, and this order cost nothing."""
+
+
+class Malformed(Exception):
+    """A reply that may have been charged for but cannot be read. The ledger keeps `raw`."""
+
+    def __init__(self, message: str, raw: bytes | str) -> None:
+        super().__init__(message)
+        self.raw = raw
+
+
+@dataclass(frozen=True)
+class Group:
+    """The records that one requirement counts: those with all of `values`, or those that fit `where`."""
+
+    name: str
+    values: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    where: str | None = None
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Order:
+    """A request for up to `count` records or, where `records` is given, for their labels."""
+
+    key: str  # unique across campaigns, and the same whenever this order is sent again
+    count: int
+    cursor: Any = None  # the last delivery's cursor, or else how many records came before; None at first
+    group: Group | None = None  # None unless the order is targeted; each group has a cursor of its own
+    records: list[dict[str, Any]] | None = None  # to be labelled; each has its number in "_record"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Records, with whatever else the source can tell. Labels are rows of "_record", "label" and "confidence"."""
+
+    records: Records
+    cursor: Any = None  # any JSON value; committed together with the records
+    sold_out: bool = False  # these are the source's last records
+    done: bool = True  # False from `poll` while more may come
+    cost: Decimal | None = None  # a metered charge for the whole order, beside the campaign's prices
+    raw: bytes | str | None = None  # the reply as it came; kept when some of it could not be used
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a connector may need to know of its campaign."""
+
+    name: str = "source"
+    folder: Path = Path()  # paths in the campaign file are relative to this
+    seed: int = 0
+    label: str | None = None
+    id: tuple[str, ...] = ()
+    media: str | None = None  # the column that holds paths to images, audio or text
+
+
+class Source:
+    """Somewhere to buy. The source's other keys in the campaign file are passed to `__init__`.
+
+    The engine owns retries, prices, duplicates and the ledger. It sends one source one order at a time, from
+    any thread. Raise `NotCharged` or `SoldOut` where they are true; any other exception leaves the outcome unknown.
+    """
+
+    idempotent: bool = False  # the vendor charges once for each `order.key`
+    key_lifetime: float | None = 24 * 3600  # seconds for which it remembers a key; None is for ever
+    max_order: int | None = None  # the most records that one order can bring
+    slow: bool = False  # orders go through `submit` and `poll`, not `fetch`
+    context: Context = Context()  # set by the engine before `open`
+
+    def fetch(self, order: Order) -> "Records | Delivery":
+        """Up to `order.count` records."""
+        raise NotImplementedError
+
+    def submit(self, order: Order) -> Any:
+        """Place a slow order. The JSON value returned is its ticket."""
+        raise NotImplementedError
+
+    def poll(self, order: Order, ticket: Any) -> Delivery:
+        """Everything delivered so far for a slow order, early records included. Free, and safe to repeat."""
+        raise NotImplementedError
+
+    def open(self) -> None:
+        """Check the settings and get ready, spending nothing. Raise `InputError` for a bad setting."""
+
+    def close(self) -> None:
+        """Let go of connections and files."""
+
+    def shares(self, groups: Sequence[Group]) -> Sequence[float] | None:
+        """The vendor's claim of the chance that a record fits each group; NaN where it makes none."""
+        return None
+
+    def supply(self) -> int | None:
+        """How many records the source holds in all, if it knows."""
+        return None
+
+    def can_target(self, group: Group) -> bool:
+        """Whether it honours `order.group` for this group."""
+        return False
+
+    def worst_case(self, order: Order) -> Decimal:
+        """The most that `Delivery.cost` can be for this order. It is reserved before the order is sent."""
+        return Decimal(0)
+
+    def learn(self, train: "pd.DataFrame") -> None:
+        """For generators: see the real training records before each round. Validation is never among them."""

@@ -1,0 +1,1 @@
+"""Samplers, forecasters, planners and selectors: arrays in, decisions out."""
