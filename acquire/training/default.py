@@ -1,0 +1,50 @@
+"""The model that is trained where none is named."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from acquire.training.features import Encoder
+
+
+class Blend:
+    """The mean of a linear model, which is good with few rows, and trees, which go on learning from many.
+
+    Either alone would misjudge what data is worth: the first levels off early, and the second starts late.
+    """
+
+    def __init__(self, classifies: bool, media: str | None, seed: int) -> None:
+        self.classifies, self.media, self.seed = classifies, media, seed
+
+    def fit(self, table: pd.DataFrame, labels: np.ndarray) -> Self:
+        self.encode = Encoder(table, self.media)
+        linear = LogisticRegression(C=10 if self.encode.words else 1, max_iter=200) if self.classifies else Ridge()
+        self.linear = linear.fit(self.encode(table), labels)
+        self.trees = None if self.encode.words else self._trees(labels).fit(self._compact(table), labels)
+        return self
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.predict_proba(table).argmax(axis=1) if self.classifies else self._mean("predict", table)
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        return self._mean("predict_proba", table)
+
+    def _mean(self, method: str, table: pd.DataFrame) -> np.ndarray:
+        linear = getattr(self.linear, method)(self.encode(table))
+        return linear if self.trees is None else (linear + getattr(self.trees, method)(self._compact(table))) / 2
+
+    def _trees(self, labels: np.ndarray) -> Any:
+        if self.classifies and labels.max() > 1:  # boosting would grow trees for every class
+            return ExtraTreesClassifier(50, min_samples_leaf=1 + len(labels) // 10_000, random_state=self.seed)
+        boosting = HistGradientBoostingClassifier if self.classifies else HistGradientBoostingRegressor
+        leaf = int(np.clip(len(labels) // 20, 2, 20))
+        return boosting(
+            max_iter=50, learning_rate=0.15, min_samples_leaf=leaf, early_stopping=False, random_state=self.seed
+        )
+
+    def _compact(self, table: pd.DataFrame) -> np.ndarray:
+        numbers = self.encode.numbers(table)
+        return np.hstack([np.where(np.isnan(numbers), self.encode.fill, numbers), self.encode.codes(table)])

@@ -1,0 +1,135 @@
+"""Trains a scikit-learn estimator on a table, or a sound default model where none is named."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import get_tags
+
+from acquire.core.errors import InputError
+from acquire.training.features import Encoder, kind_of
+from acquire.training.metrics import OF_CLASSES, OF_NUMBERS, Predictions
+
+FEW_ROWS = 30  # of the rarest class: with fewer, an estimator may fairly refuse (neighbours, inner folds)
+MOST_CLASSES = 1000
+_READS_TABLES = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "TableVectorizer"}
+_READS_TEXT = {"CountVectorizer", "TfidfVectorizer", "HashingVectorizer"}
+
+
+def predicts_classes(labels: pd.Series, metric: Any = None, estimator: Any = None) -> bool:
+    """Whether the task is classification: by the metric, else by the estimator, else by the look of the labels."""
+    is_number = kind_of(labels) == "number"
+    if metric in OF_NUMBERS and not is_number:
+        raise InputError(f'"{metric}" is for numbers, and "{labels.name}" holds "{labels.iloc[0]}". Try "accuracy".')
+    if isinstance(estimator, BaseEstimator) and (is_classifier(estimator) or is_regressor(estimator)):
+        if is_regressor(estimator) and (metric in OF_CLASSES or not is_number):
+            name = type(estimator).__name__
+            raise InputError(
+                f'{name} predicts numbers, which does not suit "{metric or labels.name}". Name a classifier.'
+            )
+        return is_classifier(estimator)
+    if metric in (*OF_CLASSES, *OF_NUMBERS):
+        return metric in OF_CLASSES
+    return not is_number or (labels.nunique() <= 20 and bool((labels.astype(float) % 1 == 0).all()))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A recipe. An estimator that was `named` in a file has its numbers scaled; an object gets them as they are."""
+
+    estimator: Any
+    classifies: bool
+    named: bool = False
+    media: str | None = None
+
+    def fit(self, table: pd.DataFrame, labels: np.ndarray, seed: int) -> "Trained":
+        if table.columns.empty:
+            raise InputError("No column is left to learn from. Check `features` and `ignore`.")
+        classes, rarest = None, len(labels)
+        if self.classifies:
+            classes, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+            rarest = counts.min()
+            if len(classes) > MOST_CLASSES and self.estimator is None:
+                raise InputError(f'The label has {len(classes):,} classes. If it is a quantity, use the metric "rmse".')
+        else:
+            labels = labels.astype(float)
+        if len(labels) > 1 and (classes is None or len(classes) > 1):
+            estimator, encode = self._prepare(table, seed)
+            with warnings.catch_warnings(action="ignore"):
+                try:
+                    encoded = encode(table)
+                    estimator.fit(encoded, labels)
+                    estimator.predict(encode(table.head(1)))  # some refuse only now
+                    return Trained(estimator, encode, classes)
+                except ValueError as error:
+                    if rarest >= FEW_ROWS or not _is_too_few(error):
+                        raise
+        guess = DummyClassifier() if self.classifies else DummyRegressor()
+        return Trained(guess.fit(table, labels), _unchanged, classes)
+
+    def _prepare(self, table: pd.DataFrame, seed: int) -> tuple[Any, Any]:
+        if self.estimator is None:
+            from acquire.training.default import Blend
+
+            return Blend(self.classifies, self.media, seed), _unchanged
+        estimator = clone(self.estimator)
+        settings = estimator.get_params()
+        unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
+        estimator.set_params(**dict.fromkeys(unseeded, seed))
+        parts = {type(part).__name__ for part in settings.values()}
+        if parts & _READS_TABLES:
+            return estimator, _unchanged
+        if parts & _READS_TEXT:
+            return estimator, _joined_text
+        takes = get_tags(estimator).input_tags if isinstance(estimator, BaseEstimator) else None
+        as_given = not self.named and all(map(pd.api.types.is_numeric_dtype, table.dtypes))
+        if as_given and takes and (takes.allow_nan or any("Imputer" in part for part in parts)):
+            return estimator, _unchanged
+        scale = None if as_given else "positive" if takes and takes.positive_only else "standard"
+        return estimator, Encoder(table, self.media, scale, dense=not (takes and takes.sparse))
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A fitted estimator with its preparation. The estimator knows classes by their place in `classes`."""
+
+    estimator: Any
+    encode: Any
+    classes: np.ndarray | None
+
+    def predict(self, table: pd.DataFrame, with_probabilities: bool = False) -> Predictions:
+        encoded = self.encode(table)
+        values = np.ravel(self.estimator.predict(encoded))
+        if self.classes is None:
+            return Predictions(values)
+        chances = probabilities_of(self.estimator, encoded) if with_probabilities else None
+        return Predictions(self.classes[values.astype(int)], self.classes, chances)
+
+
+def probabilities_of(estimator: Any, rows: Any) -> np.ndarray | None:
+    """Class probabilities. Margins stand in for them where there are none: they rank alike, but are not calibrated."""
+    from scipy.special import softmax
+
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(rows), dtype=float)
+    if hasattr(estimator, "decision_function"):
+        margins = estimator.decision_function(rows)
+        return softmax(np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1)
+    return None
+
+
+def _is_too_few(error: ValueError) -> bool:
+    signs = ("n_samples", "n_splits", "member", "sample", "fold", "number of classes", "empty vocabulary", "test_size")
+    return any(sign in str(error) for sign in signs)
+
+
+def _unchanged(table: pd.DataFrame) -> pd.DataFrame:
+    return table
+
+
+def _joined_text(table: pd.DataFrame) -> list[str]:
+    return [" ".join(row) for row in table.astype("string").fillna("").to_numpy()]

@@ -1,0 +1,111 @@
+"""Turns the columns of a table into the numbers that a scikit-learn estimator needs."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.pipeline import make_pipeline
+
+from acquire.training import media as media_files
+
+MOST_CATEGORIES = 100  # of one column; the rarer ones are alike to the model
+SPARSE_WORDS, DENSE_WORDS = 2**14, 2**9
+
+
+def kind_of(column: pd.Series) -> str:
+    """How a model should see a column: as a "number", "date", "category" or "text"."""
+    if types.is_numeric_dtype(column):
+        return "number"
+    sample = column.dropna().head(2000)
+    inferred = types.infer_dtype(sample)
+    if inferred in ("datetime64", "datetime", "date"):
+        return "date"
+    if inferred in ("decimal", "integer", "floating", "mixed-integer-float", "boolean"):
+        return "number"
+    if inferred != "string" or sample.empty:
+        return "category"
+    if sample.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?").all():
+        return "date"
+    words = np.mean([len(value.split()) for value in sample])
+    return "text" if words > 5 or (words > 1.5 and sample.nunique() > max(20, len(sample) / 2)) else "category"
+
+
+class Encoder:
+    """Fills gaps, scales numbers, and spells out categories, dates, text and media, as learnt from `train` alone.
+
+    `scale` is "standard", "positive" or None. A ColumnTransformer would take longer than a small model's whole fit.
+    """
+
+    def __init__(
+        self, train: pd.DataFrame, media: str | None = None, scale: str | None = "standard", dense: bool = False
+    ):
+        self.kinds = {name: kind_of(train[name]) for name in train if name != media}
+        if media in train:
+            self.kinds[media] = media_files.kind_of(train[media])
+        self.scale, self.dense = scale, dense
+        self.categories = {
+            name: _as_text(train[name]).value_counts().index[:MOST_CATEGORIES] for name in self._named("category")
+        }
+        self.words = {
+            name: make_pipeline(
+                HashingVectorizer(n_features=DENSE_WORDS if dense else SPARSE_WORDS, alternate_sign=False, norm=None),
+                TfidfTransformer(sublinear_tf=True),
+            ).fit(self._texts(train, name))
+            for name in self._named("text", "document")
+        }
+        numbers = self.numbers(train)
+        known = ~np.isnan(numbers)
+        self.has_gaps = ~known.all(axis=0)
+        self.fill = np.nansum(numbers, axis=0) / np.maximum(1, known.sum(axis=0))
+        numbers = np.where(known, numbers, self.fill)
+        self.shift = numbers.min(axis=0) if scale == "positive" else self.fill
+        spread = numbers.std(axis=0)
+        self.spread = np.where(spread > 1e-12 * np.abs(self.fill), spread, 1.0)
+
+    def __call__(self, frame: pd.DataFrame) -> Any:
+        numbers = self.numbers(frame)
+        gaps = np.isnan(numbers)
+        numbers = np.where(gaps, self.fill, numbers)
+        if self.scale:
+            numbers = (numbers - self.shift) / self.spread
+        blocks = [numbers.clip(0) if self.scale == "positive" else numbers, gaps[:, self.has_gaps].astype(float)]
+        for codes, categories in zip(self.codes(frame).T, self.categories.values(), strict=True):
+            rows = np.flatnonzero(codes >= 0)
+            ones = (np.ones(len(rows)), (rows.astype(np.int32), codes[rows]))
+            blocks.append(sparse.csr_matrix(ones, shape=(len(frame), len(categories))))
+        blocks += [words.transform(self._texts(frame, name)) for name, words in self.words.items()]
+        if len(blocks) > 2 and not self.dense:
+            return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+        return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+
+    def numbers(self, frame: pd.DataFrame) -> np.ndarray:
+        """Numbers, the parts of dates and the features of media, with NaN for what is missing."""
+        blocks = [frame[self._named("number")].to_numpy(dtype=float, na_value=np.nan)]
+        for name in self._named("date"):
+            when = pd.to_datetime(frame[name], errors="coerce", utc=True, format="ISO8601")
+            days = (when - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            blocks.append(np.column_stack([days, when.dt.month, when.dt.dayofweek, when.dt.hour]).astype(float))
+        blocks += [media_files.features(frame[name]) for name in self._named("signal")]
+        numbers = np.hstack(blocks)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def codes(self, frame: pd.DataFrame) -> np.ndarray:
+        """The number of each row's category, the commonest first, and -1 for one that is rare or was never seen."""
+        codes = np.empty((len(frame), len(self.categories)), dtype=np.int32)
+        for place, (name, categories) in enumerate(self.categories.items()):
+            rows, values = pd.factorize(frame[name], use_na_sentinel=False)
+            codes[:, place] = categories.get_indexer(_as_text(pd.Series(values)))[rows]
+        return codes
+
+    def _named(self, *kinds: str) -> list[Any]:
+        return [name for name, kind in self.kinds.items() if kind in kinds]
+
+    def _texts(self, frame: pd.DataFrame, name: Any) -> Any:
+        return media_files.texts(frame[name]) if self.kinds[name] == "document" else _as_text(frame[name])
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return column.astype("string").fillna("")

@@ -1,0 +1,57 @@
+"""A trained model, as the engine uses it: to label records and to choose them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acquire.core.errors import InputError
+from acquire.training.estimators import Trained, probabilities_of
+from acquire.training.features import Encoder
+from acquire.training.metrics import Predictions
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any  # `Trained`, or whatever the user's function returned
+    features: list[str]
+    labels: np.ndarray | None  # the classes trained on, sorted; None for a model of numbers
+    sample: pd.DataFrame  # training rows, from which `embed` takes its scales
+    media: str | None = None
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.predictions(frame).values
+
+    def probabilities(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+        """The classes, and each row's probability of each; None if the model has none."""
+        found = self.predictions(frame, with_probabilities=True)
+        return None if found.probabilities is None or found.classes is None else (found.classes, found.probabilities)
+
+    def embed(self, frame: pd.DataFrame) -> np.ndarray:
+        """A point for each row, near those of similar rows: the model's own `embed`, or else its scaled features."""
+        if hasattr(self.model, "embed"):
+            return np.asarray(self.model.embed(self._inputs(frame)), dtype=float)
+        return Encoder(self.sample, self.media, dense=True)(frame.reindex(columns=self.features))
+
+    def predictions(self, frame: pd.DataFrame, with_probabilities: bool = False) -> Predictions:
+        rows = self._inputs(frame)
+        if isinstance(self.model, Trained):
+            return self.model.predict(rows, with_probabilities)
+        values = np.asarray(self.model.predict(rows))
+        if values.shape not in ((len(rows),), (len(rows), 1)):
+            raise InputError(f"`predict` gave shape {values.shape} for {len(rows)} rows. Give one value a row.")
+        chances = probabilities_of(self.model, rows) if with_probabilities else None
+        classes = getattr(self.model, "classes_", self.labels)
+        if chances is None or classes is None:
+            return Predictions(values.ravel())
+        if chances.shape != (len(rows), len(classes)):
+            raise InputError(
+                f"`predict_proba` gave shape {chances.shape} for {len(rows)} rows and {len(classes)} classes. "
+                "Name its columns in the model's `classes_`."
+            )
+        return Predictions(values.ravel(), np.asarray(classes), chances)
+
+    def _inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
+        # A user's scikit-learn model remembers which columns it was trained on, and takes no others.
+        return frame.reindex(columns=list(getattr(self.model, "feature_names_in_", self.features)))
