@@ -1,0 +1,47 @@
+"""The reader's limits, and the settings that settle an ambiguous file."""
+
+from dataclasses import dataclass, fields
+
+from acquire.core.errors import InputError
+
+BATCH_ROWS = 250_000
+BATCH_BYTES = 128 << 20
+MAX_COLUMNS = 20_000
+MAX_RECORD_BYTES = 8 << 20
+TOO_LONG = (
+    f"is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. Keep large content in files, and list their paths."
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None  # a name, or a number from 1
+    header_row: int | None = None  # from 1, counting empty rows
+    dates: str | None = None  # a strptime format
+
+    def __post_init__(self) -> None:
+        if self.separator in ("\\t", "tab"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(str(self.separator).encode()) != 1 or self.separator in '"\r\n'):
+            raise InputError(f'separator = "{self.separator}" must be one character, such as ";" or "\\t".')
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal = "{self.decimal}" must be "." or ",".')
+        if self.header_row is not None and (not isinstance(self.header_row, int) or self.header_row < 1):
+            raise InputError(f"header_row = {self.header_row!r} must be a row's number. The first row is 1.")
+        if self.dates is not None and "%" not in str(self.dates):
+            raise InputError(f'dates = "{self.dates}" must be a format such as "%d/%m/%Y".')
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f'encoding = "{self.encoding}" is unknown. Windows text is often "cp1252".') from None
+
+
+OPTIONS = tuple(field.name for field in fields(Options))
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"it has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out.")

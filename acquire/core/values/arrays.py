@@ -1,0 +1,49 @@
+"""Small Arrow operations, written without `pa.array` and `pa.scalar`, each of which imports pandas."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def strings(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers).cast(pa.string())
+
+
+def null_where(mask: Column, column: Column) -> Column:
+    return pc.if_else(mask, pa.nulls(1, column.type)[0], column) if some(mask) else column
+
+
+def some(mask: Column) -> bool:
+    return bool(pc.any(mask).as_py())
+
+
+def every(mask: Column) -> bool:
+    """Whether no cell is false."""
+    return pc.all(mask).as_py() is not False
+
+
+def whole_match(column: Column, pattern: str) -> Column:
+    return pc.match_substring_regex(column, f"^(?:{pattern})$")
+
+
+def first(column: Column, mask: Column) -> str:
+    """The first value picked by `mask`, short enough for a message."""
+    value = str(column.filter(mask)[0].as_py())
+    return value if len(value) <= 60 else f"{value[:60]}..."
+
+
+def try_cast(column: Column, to: pa.DataType) -> Column | None:
+    """The column in another type, if every cell fits it."""
+    try:
+        column.slice(0, 64).cast(to)  # a cast that fails is slow, so find out on a few cells
+        return column.cast(to)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None

@@ -1,0 +1,100 @@
+"""One spelling for each value, and matching that forgives case and spacing."""
+
+import base64
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from acquire.core.values.arrays import Column, null_where, some, try_cast, whole_match
+
+_ZEROS_AFTER_POINT = r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$"
+
+
+def fold(text: object) -> str:
+    """What is left of a group's value when case and spacing are ignored.
+
+    >>> fold("  New\u00a0 YORK "), fold("1.0"), fold(1)
+    ('new york', '1', '1')
+    """
+    spaced = " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", spaced)
+
+
+def find_column(names: Iterable[str], wanted: str) -> str | None:
+    """The column meant by `wanted`. Case, spaces, underscores and hyphens are ignored, but the nearest name wins.
+
+    >>> find_column(["id", "Two Year Recid"], "two_year_recid")
+    'Two Year Recid'
+    """
+    names = list(names)
+    if wanted in names:
+        return wanted
+    for loosen in (fold, lambda name: re.sub(r"(?<=[^_])[ _-]+", "", fold(name))):  # "_id" is not "id"
+        loose = loosen(wanted)
+        if found := next((name for name in names if loosen(name) == loose), None):
+            return found
+    return None
+
+
+def as_text(column: Column) -> Column:
+    """Any column as strings: 7, 7.0 and "7" all give "7". Text is left as it is, and NaN is missing."""
+    kind = column.type
+    if kind == pa.string():
+        return column
+    if pa.types.is_dictionary(kind):
+        return as_text(column.cast(kind.value_type))
+    if pa.types.is_floating(kind):
+        return _floats_as_text(column)
+    if pa.types.is_timestamp(kind) and kind.tz:
+        column = column.cast(pa.timestamp(kind.unit, "UTC"))
+    text = None if isinstance(kind, pa.BaseExtensionType) else try_cast(column, pa.string())
+    if text is None:
+        return pa.array([spell(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_decimal(kind):
+        return pc.replace_substring_regex(text, _ZEROS_AFTER_POINT, r"\1\2")
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):  # the same instant, whatever its unit
+        return pc.replace_substring_regex(text, r"(?:\.0+|(\.\d*[1-9])0*)(Z?)$", r"\1\2")
+    return text
+
+
+def as_key(column: Column) -> Column:
+    """Text for telling whether two values are the same: like `as_text`, but " 7", "7.0" and 7 agree. "007" differs."""
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return as_text(column)
+    text = pc.utf8_trim_whitespace(as_text(column))
+    return pc.replace_substring_regex(text, _ZEROS_AFTER_POINT, r"\1\2")
+
+
+def spell(value: Any) -> str | None:
+    """One Python value as `as_text` gives it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False, default=spell)
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < 1e18:
+            return str(int(value))
+        if 1e-4 <= abs(value) < 1e10:  # where Python and Arrow write the same
+            return str(value)
+        return _floats_as_text(pa.array([value]))[0].as_py()
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return base64.b64encode(value).decode()
+    return str(value)
+
+
+def _floats_as_text(column: Column) -> Column:
+    column = null_where(pc.is_nan(column), column)
+    text = column.cast(pa.string())
+    # Arrow writes 12345678901.0 with an exponent, and keeps the sign of zero.
+    if not some(pc.or_(pc.match_substring(text, "e+"), pc.ends_with(text, "-0"))):
+        return text
+    whole = pc.and_(pc.equal(pc.trunc(column), column), whole_match(text, r"-0|.*e\+1[0-7]"))
+    return pc.if_else(whole, null_where(pc.invert(whole), column).cast(pa.int64()).cast(pa.string()), text)
