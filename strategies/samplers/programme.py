@@ -1,0 +1,145 @@
+"""The covering programme: the least cost at which the expected hits cover what is missing."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from acquire.core.errors import AcquireError, InputError
+from acquire.strategies.samplers.problem import Counts, Floats, Problem, numbers
+
+
+def _state(costs: Floats, shares: Floats, needs: Floats, supply: Floats) -> Any:
+    import cvxpy as cp
+
+    queries = cp.Variable(len(costs), bounds=[np.zeros(len(costs)), supply])
+    return cp.Problem(cp.Minimize(costs @ queries), [shares.T @ queries >= needs])
+
+
+class _Layout(NamedTuple):
+    """The compiled programme, min c x where A x <= b and x <= upper, with serial numbers for its entries."""
+
+    c: Counts
+    a: Counts
+    b: Counts
+    upper: Counts
+    starts: Any
+    rows: Any
+
+
+@lru_cache(maxsize=16)
+def _compile(sources: int, groups: int) -> _Layout:
+    """Compile once for a shape. Each input is its own serial number, so the result shows where new inputs go."""
+
+    def serial(*shape: int) -> Floats:
+        return np.arange(1.0, np.prod(shape) + 1).reshape(shape)
+
+    def places(compiled: Floats) -> Counts:
+        return np.abs(compiled).astype(np.int64) - 1
+
+    problem = _state(serial(sources), serial(sources, groups), serial(groups), serial(sources))
+    data = problem.get_problem_data("SCIPY")[0]
+    a = data["G"].tocsc()
+    return _Layout(*map(places, (data["c"], a.data, data["h"], data["upper_bounds"])), a.indptr, a.indices)
+
+
+class Programme:
+    """Solved again and again by one warm HiGHS. A need that the supply cannot cover is cut to what it can."""
+
+    def __init__(self) -> None:
+        self._highs: Any = None
+
+    def load(self, costs: Floats, shares: Floats, supply: Floats) -> "Programme":
+        """Take new sources, whose costs must be finite and above 0."""
+        self.costs, self.shares, self.supply = costs, shares * (supply > 0)[:, None], supply
+        endless = np.isinf(supply)
+        self.reach = np.where(self.shares[endless].any(axis=0), np.inf, supply[~endless] @ self.shares[~endless])
+        self._best = (self.shares / costs[:, None]).max(axis=0)
+        self._loaded = False
+        return self
+
+    def solve(self, needs: Floats) -> tuple[Floats, Floats]:
+        """The queries of each source, and what the last record of each group costs."""
+        needs = np.minimum(needs, self.reach * (1 - 1e-9))
+        if not needs.any():
+            return np.zeros(len(self.costs)), np.zeros(len(needs))
+        return self._hardest_alone(needs) or self._simplex(needs)
+
+    def _hardest_alone(self, needs: Floats) -> tuple[Floats, Floats] | None:
+        """The answer, if the cheapest source of the hardest group covers every other on the way."""
+        group = (needs / np.maximum(self._best, 1e-300)).argmax()
+        source = (self.shares[:, group] / self.costs).argmax()
+        amount = needs[group] / self.shares[source, group]
+        if amount > self.supply[source] or (amount * (1 + 1e-12) * self.shares[source] < needs).any():
+            return None
+        amounts, prices = np.zeros(len(self.costs)), np.zeros(len(needs))
+        amounts[source], prices[group] = amount, 1 / self._best[group]
+        return amounts, prices
+
+    def _simplex(self, needs: Floats) -> tuple[Floats, Floats]:
+        import highspy
+
+        layout = _compile(*self.shares.shape)
+        if not self._loaded:
+            self._pass_model(layout, needs)
+        highs, groups = self._highs, len(needs)
+        bounds = -(needs / (self._rows * self._size))[layout.b]
+        highs.changeRowsBounds(groups, np.arange(groups, dtype=np.int32), np.full(groups, -np.inf), bounds)
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            highs.clearSolver()  # a basis kept from other shares can be singular
+            highs.run()
+            if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+                raise AcquireError(f"The covering programme was not solved: {highs.modelStatusToString(status)}.")
+        solution = highs.getSolution()
+        amounts, prices = np.empty(len(self.costs)), np.empty(groups)
+        amounts[layout.c], prices[layout.b] = solution.col_value, solution.row_dual
+        prices = np.maximum(-prices, 0) * (needs > 0) * self._money / self._rows
+        return np.clip(amounts * self._size, 0, self.supply), prices
+
+    def _pass_model(self, layout: _Layout, needs: Floats) -> None:
+        import highspy
+
+        if self._highs is None:
+            self._highs = highspy.Highs()
+            self._highs.silent()
+            for option, value in {"presolve": "off", "small_matrix_value": 1e-12, "simplex_scale_strategy": 0}.items():
+                self._highs.setOptionValue(option, value)
+        highs, (sources, groups) = self._highs, self.shares.shape
+        # The solver's tolerances are absolute, so shares, needs and costs are each brought to an ordinary size.
+        self._rows = np.where(self._best > 0, self.shares.max(axis=0), 1.0)
+        self._size = (needs / self._rows).max() / 1e4
+        self._money = self.costs.max() / 1e3
+        basis = highs.getBasis() if (highs.getNumCol(), highs.getNumRow()) == (sources, groups) else None
+        highs.passModel(
+            *(sources, groups, len(layout.a), int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
+            *((self.costs / self._money)[layout.c], np.zeros(sources), (self.supply / self._size)[layout.upper]),
+            *(np.full(groups, -np.inf), np.zeros(groups)),
+            *(layout.starts, layout.rows, -(self.shares / self._rows).ravel()[layout.a], np.zeros(sources, np.int32)),
+        )
+        if basis is not None and basis.valid:
+            highs.setBasis(basis)
+        self._loaded = True
+
+
+def cover(
+    costs: ArrayLike, needs: ArrayLike, shares: ArrayLike, supply: ArrayLike | None = None
+) -> tuple[Floats, Floats]:
+    """The queries of each source that cover `needs` on average at least cost, and each group's marginal price.
+
+    A need that the supply cannot cover is covered as far as it can be, and its price is inf.
+
+    >>> cover(costs=[1, 3], needs=[90, 60], shares=[[0.9, 0.1], [0, 1]])[0].round()
+    array([100.,  50.])
+    """
+    wanted = numbers("needs", needs)
+    problem = Problem(costs=costs, needs=np.ceil(wanted), shares=shares, supply=supply)
+    if not problem.known.all():
+        source, group = np.argwhere(~problem.known)[0]
+        raise InputError(f"shares[{source}, {group}] is nan. The programme needs every share; `estimate` does not.")
+    programme = Programme().load(problem.positive_costs(), problem.shares, problem.supply)
+    amounts, prices = programme.solve(wanted)
+    if not amounts @ problem.costs:
+        prices[:] = 0
+    return amounts, np.where(wanted > programme.reach * (1 + 1e-9), np.inf, prices)
