@@ -54,12 +54,13 @@ def with_iso_dates(table: pa.Table, format: str) -> pa.Table:
 
 
 def _records_only(table: pa.Table) -> pa.Table:
-    """Without rows of bare separators, and without the header again where files were joined."""
+    """Without rows of bare separators or dashes, and without the header again where files were joined."""
     start = table.column(0)
     name = strings(table.column_names[:1])
-    if not (start.null_count or some(pc.utf8_is_space(start)) or some(pc.is_in(start, name))):
+    blank = r"[\s-]*" if table.num_columns > 1 else r"\s*"
+    if not (start.null_count or some(whole_match(start, blank)) or some(pc.is_in(start, name))):
         return table
-    has_text = (pc.and_kleene(pc.is_valid(cells), pc.invert(pc.utf8_is_space(cells))) for cells in table.columns)
+    has_text = (pc.and_not_kleene(pc.is_valid(cells), whole_match(cells, blank)) for cells in table.columns)
     keep = reduce(pc.or_, has_text)
     if table.num_columns > 1:
         named = zip(table.column_names, table.columns, strict=True)

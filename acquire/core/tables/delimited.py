@@ -6,7 +6,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -21,7 +21,8 @@ from acquire.core.tables.options import BATCH_ROWS, MAX_RECORD_BYTES, TOO_LONG, 
 from acquire.core.values.arrays import null_where, strings
 
 SEPARATORS = "\t;|,"  # a tie goes to the one that is rarest inside values
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
+BLOCK_BYTES = MAX_RECORD_BYTES // 2  # Arrow takes no record that spans more than two blocks
+csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,10 @@ def read(file: str, options: Options) -> tuple[str, Iterator[pa.Table]]:
         raise InputError("it is not a text table. Unpack it, or give it the extension of its format, such as .parquet.")
     if sample and re.match(r'\s*(<(!doctype|html|\?xml)|\[?\s*\{")', sample[0], re.IGNORECASE):
         raise InputError(f"it starts with {sample[0].strip()[:20]}, so it is not CSV. JSON needs the extension .jsonl.")
-    dialect = _find_dialect(file, encoding, sample, options)
+    try:
+        dialect = _find_dialect(file, encoding, sample, options)
+    except csv.Error:
+        raise InputError(f"a record has an unclosed quote, or {TOO_LONG}") from None
     return dialect.separator, _tables(file, encoding, dialect, sample, options.header_row)
 
 
@@ -75,25 +79,19 @@ def _tables(
     def checked_rows() -> Iterator[list[str]]:
         return _checked_rows(file, encoding, dialect, place, len(names))
 
-    if dialect.spaced:  # which Arrow cannot read
-        yield from from_rows(checked_rows(), names)
-        return
-    deque(islice(header := dialect.rows(sample), place + 1), maxlen=0)
-    checked = False
-    try:
-        for table in _read_with_arrow(file, encoding, dialect, header.line_num, names):
-            # Arrow forgives a stray quote, which joins rows into one cell.
-            if not checked and any(_has_line_break(column) for column in table.columns):
-                deque(checked_rows(), maxlen=0)
-                checked = True
-            yield table
-    except (pa.ArrowInvalid, UnicodeError) as error:
-        deque(checked_rows(), maxlen=0)  # names the line
-        if "straddl" in str(error):
-            raise InputError(f"a record {TOO_LONG}") from None
-        if "Empty CSV" not in str(error) and "Could not skip" not in str(error):
-            raise
-        yield from from_rows(checked_rows(), names)
+    given, checked = 0, False
+    if encoding.removesuffix("-sig") == "utf-8" and not dialect.spaced:
+        deque(islice(header := dialect.rows(sample), place + 1), maxlen=0)
+        with suppress(pa.ArrowInvalid):  # Python's parser then goes on, or names the line that is wrong
+            for table in _read_with_arrow(file, dialect, header.line_num, names):
+                # Arrow forgives a stray quote, which joins rows into one cell.
+                if not checked and any(_has_line_break(column) for column in table.columns):
+                    deque(checked_rows(), maxlen=0)
+                    checked = True
+                given += len(table)
+                yield table
+            return
+    yield from from_rows(islice(checked_rows(), given, None), names)
 
 
 def from_rows(rows: Iterator[Sequence[str]], names: list[str]) -> Iterator[pa.Table]:
@@ -176,26 +174,19 @@ def _checked_rows(file: str, encoding: str, dialect: Dialect, place: int, width:
                         "If the header is not the one meant, set `separator` or `header_row`."
                     )
                 line = rows.line_num + 1
-        except csv.Error:
+        except csv.Error as error:
+            if "limit" in str(error):
+                raise InputError(f"the record at line {line:,} has an unclosed quote, or {TOO_LONG}") from None
             raise InputError(
                 f'line {line:,} has a stray or unclosed quote. Close it, and write a quote inside a value as "".'
             ) from None
 
 
-def _read_with_arrow(file: str, encoding: str, dialect: Dialect, skip: int, names: list[str]) -> Iterator[pa.Table]:
-    def skip_blank(row: Any) -> str:
-        return "error" if row.text.replace(dialect.separator, "").strip() else "skip"
-
-    encoding = encoding.removesuffix("-sig")  # Arrow skips the mark itself
-    reading = pyarrow.csv.ReadOptions(
-        block_size=MAX_RECORD_BYTES, skip_rows=skip, column_names=names, encoding=encoding
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=dialect.separator,
-        quote_char='"' if dialect.quoted else False,
-        newlines_in_values=True,
-        invalid_row_handler=skip_blank,
-    )
+def _read_with_arrow(file: str, dialect: Dialect, skip: int, names: list[str]) -> Iterator[pa.Table]:
+    # No row handler and no encoding: Arrow's threads would call Python, which aborts a process that is exiting.
+    reading = pyarrow.csv.ReadOptions(block_size=BLOCK_BYTES, skip_rows=skip, column_names=names)
+    quote = '"' if dialect.quoted else False
+    parsing = pyarrow.csv.ParseOptions(delimiter=dialect.separator, quote_char=quote, newlines_in_values=True)
     texts = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
     )

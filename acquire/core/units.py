@@ -1,0 +1,219 @@
+"""Amounts and prices of data in any unit, converted exactly, with the assumptions that were needed."""
+
+import re
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from fractions import Fraction
+from itertools import pairwise
+
+from acquire.core import unit_tables as table
+from acquire.core.errors import InputError, suggest
+from acquire.core.unit_tables import LANGUAGES, RECORDS, TASKS, UNITS, Language, Unit
+
+_NUMBER = r"(?:(?:[1-9]\d{0,2}(?:[, _]\d{3}){1,8}|\d{1,30})(?:\.\d{0,30})?|\.\d{1,30})(?:e[+-]?\d{1,2})?"
+_PRICE = re.compile(rf"(?:(?:us)?\$|usd)? ?({_NUMBER}) ?(?:\$|usd|dollars?)? ?(?:each|(?:/|per |an? |for )(.+))?")
+_SPEECH = "speech-recognition"
+
+
+@dataclass(frozen=True)
+class Conversion:
+    value: Decimal
+    unit: str
+    assumptions: list[str]
+
+
+@dataclass(frozen=True)
+class Price:
+    amount: Decimal  # for one record, or else for one of the unit that was asked for
+    per_record: bool
+    assumptions: list[str]
+
+
+@dataclass(frozen=True)
+class _Amount:
+    number: Fraction
+    unit: Unit
+    task: str | None = None  # what "of audio" or "of text" implies
+
+
+def convert(amount: str, to: str | None = None, *, task: str | None = None, language: str = "en") -> Conversion:
+    """`amount` in the unit `to`, or else in the task's own unit.
+
+    >>> convert("40 GB", "words")
+    Conversion(value=Decimal('8000000000'), unit='words', assumptions=['1 GB of English text is 200,000,000 words'])
+    """
+    task = _task(task)
+    if not to and not task:
+        raise InputError(f'Say what to convert "{amount}" to: a unit such as words, or a task such as speech.')
+    target = _unit(to or TASKS[str(task)])
+    value, assumptions = _convert(_amount(str(amount)), target, task, language)
+    return Conversion(_decimal(value), target.name, assumptions)
+
+
+def parse_price(text: str, *, per: str | None, task: str | None = None, language: str = "en") -> Price:
+    """The price of one record or, if `text` prices another unit, of one `per`.
+
+    >>> parse_price("$0.40 per Mtok", per="tokens").amount, parse_price("$5 per 1000 images", per=None).amount
+    (Decimal('4E-7'), Decimal('0.005'))
+    """
+    task = _task(task)
+    match = _PRICE.fullmatch(_tidy(text))
+    if not match:
+        if re.search(r"[€£¥₹₩₽¢]|\b(?!USD)[A-Z]{3}\b|[AC]\$", re.split("/| per ", str(text))[0]):
+            raise InputError(f'"{text}" is in another currency. Give every price in one currency, with "$" or no sign.')
+        raise InputError(f'"{text}" is not a price. Write it like "$0.02", "$5 per 1000 records" or "$12 per hour".')
+    quantity = (match[2] or RECORDS).strip()
+    if quantity in ("call", "request", "order"):
+        raise InputError(f'"{text}" is a charge for each {quantity}. Write it as `fee = {match[1]}`.')
+    bought = _amount(quantity if re.match(r"[\d.]", quantity) else f"1 {quantity}")
+    if not bought.number:
+        raise InputError(f'"{text}" is the price of nothing. The amount after "per" must be above zero.')
+    if bought.unit.is_record:
+        return Price(_decimal(_fraction(match[1]) / bought.number), True, [])
+    if per is None:
+        raise InputError(
+            f'"{text}" needs the size of a record. '
+            f'Under [data], set unit = "{bought.unit.name}", and size to an amount or the column that holds it.'
+        )
+    count, assumptions = _convert(bought, _unit(per), task, language)
+    return Price(_decimal(_fraction(match[1]) / count), False, assumptions)
+
+
+def is_records(amount: str) -> bool:
+    """Whether `amount` counts whole records, as "5k images" and "300" do.
+
+    >>> is_records("2 million records"), is_records("40 GB"), is_records("many")
+    (True, False, False)
+    """
+    try:
+        return _amount(str(amount)).unit.is_record
+    except InputError:
+        return False
+
+
+def show(value: float | Decimal, unit: str) -> str:
+    """An amount for people.
+
+    >>> show(2.5e9, "tokens"), show(17478.42, "words"), show(1, "hours"), show(0.04, "GB")
+    ('2.5 billion tokens', '17,478 words', '1 hour', '0.04 GB')
+    """
+    rounded = float(f"{value:.3g}")
+    for word, scale in reversed(table.SCALE_WORDS.items()):
+        if abs(rounded) >= scale >= 10**6:
+            return f"{rounded / scale:,.10g} {word} {unit}"
+    number = f"{value:,.0f}" if abs(value) >= 100 else f"{rounded:g}"
+    return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
+
+
+def _tidy(text: object) -> str:
+    return " ".join(str(text).lower().split())
+
+
+def _fraction(number: str) -> Fraction:
+    return Fraction(re.sub("[, _]", "", number))
+
+
+def _decimal(value: Fraction) -> Decimal:
+    return Context(prec=28).divide(Decimal(value.numerator), Decimal(value.denominator))
+
+
+def _unit(name: str) -> Unit:
+    if unit := UNITS.get(re.sub("[-_]", " ", _tidy(name))):
+        return unit
+    near = suggest(name, {unit.name for unit in UNITS.values()})
+    raise InputError(f'"{name}" is not a unit.{near or " Use one such as records, words, tokens, hours or GB."}')
+
+
+def _task(name: str | None) -> str | None:
+    if not name:
+        return None
+    key = re.sub("[ _]", "-", _tidy(name))
+    if (task := table.TASK_ALIASES.get(key, key)) in TASKS:
+        return task
+    raise InputError(f'The task "{name}" is not one of {", ".join(TASKS)}.{suggest(name, TASKS)}')
+
+
+def _language(name: str) -> Language:
+    for code, language in LANGUAGES.items():
+        spellings = (code, language.name.lower(), *language.name.lower().split())
+        if re.sub(r"^(\w\w)[-_]\w+$", r"\1", _tidy(name)).replace("-", " ") in spellings:
+            return language
+    known = ", ".join(f"{code} ({language.name})" for code, language in LANGUAGES.items())
+    raise InputError(f'There are no rates for the language "{name}", only for {known}.')
+
+
+def _amount(text: str) -> _Amount:
+    match = re.fullmatch(rf"({_NUMBER}) ?([a-z][a-z _-]*?)??(?: of (text|audio|speech))?", _tidy(text))
+    if not match:
+        raise InputError(f'"{text}" is not an amount. Write it like "40 GB", "1.5 million tokens" or "12,000 hours".')
+    number, rest = _fraction(match[1]), match[2] or RECORDS
+    if rest == "b":
+        raise InputError(f'"{text}" may mean bytes or billions. Write "{match[1]} bytes" or "{match[1]} billion".')
+    word, _, after = rest.partition(" ")
+    if scale := table.SCALES.get(word) or table.SCALE_WORDS.get(word):
+        number, rest = number * scale, after or RECORDS
+    return _Amount(number, _unit(rest), _task(match[3]))
+
+
+def _convert(amount: _Amount, to: Unit, task: str | None, language: str) -> tuple[Fraction, list[str]]:
+    unit, task = amount.unit, amount.task or task
+    value = amount.number * unit.size / to.size
+    bases = {unit.base, to.base}
+    if len(bases) == 1 or (unit.is_record and to.is_record and RECORDS in bases):
+        return value, []
+    cannot = f"{unit.name.capitalize() if unit.name.islower() else unit.name} cannot be converted to {to.name}"
+    if unit.is_record or to.is_record:
+        each = (to if to.is_record else unit).name.removesuffix("s")
+        raise InputError(f"{cannot}: that depends on what each {each} holds. Count the {to.name} in your data.")
+    if "bytes" in bases and task in ("image-classification", "image-captioning", "reinforcement-learning"):
+        raise InputError(f"{cannot} for {task}: only text and speech have a known size in bytes.")
+    if bases == {"bytes", "seconds"} and task is None:
+        raise InputError(f"{cannot} without a task, as text and audio differ 900-fold. For audio, use the task speech.")
+    assumptions = []
+    for start, end in _route(unit.base, to.base, task):
+        rate, assumption = _rate(start, end, language)
+        value *= rate
+        assumptions.append(assumption)
+    return value, assumptions
+
+
+def _route(start: str, end: str, task: str | None) -> list[tuple[str, str]]:
+    """The steps between two base units. Everything meets at words, and the bytes of audio go by way of time."""
+    if {start, end} == {"bytes", "seconds" if task == _SPEECH else "characters"}:
+        return [(start, end)]
+    stops = [start, "words", end]
+    if task == _SPEECH and "bytes" in stops:
+        stops.insert(1 if start == "bytes" else 2, "seconds")
+    return list(pairwise(dict.fromkeys(stops)))
+
+
+def _rate(start: str, end: str, language_name: str) -> tuple[Fraction, str]:
+    """How many `end` make one `start`, and the assumption that says so."""
+    if {start, end} == {"bytes", "seconds"}:
+        hours = table.AUDIO_HOURS_PER_GB
+        one, rate, assumption = "bytes", Fraction(hours * 3600, 10**9), f"1 GB of compressed audio is {hours} hours"
+        return rate if start == one else 1 / rate, assumption
+    language = _language(language_name)
+    name = language.name
+    other = ({start, end} - {"words"}).pop() if "words" in (start, end) else None
+    if other is None:
+        one, rate = "characters", Fraction(language.bytes_per_character)
+        assumption = f"1 character of {name} is {show(language.bytes_per_character, 'bytes')}"
+    elif other == "bytes":
+        one, rate = other, Fraction(language.words_per_gb, 10**9)
+        assumption = f"1 GB of {name} text is {language.words_per_gb:,} words"
+    elif other == "characters":
+        one, rate = "words", Fraction(language.characters_per_word)
+        assumption = f"1 word of {name} is {language.characters_per_word} characters"
+    elif other == "tokens":
+        one, rate = other, Fraction(language.words_per_token)
+        assumption = f"1 token of {name} is {show(float(rate), 'words')}"
+    elif language.words_per_hour is None or language.words_per_syllable is None:
+        raise InputError(f"No speech rate is known for {name}. Count the words in a transcribed sample instead.")
+    elif other == "seconds":
+        one, rate = other, Fraction(language.words_per_hour, 3600)
+        assumption = f"1 hour of {name} speech is {language.words_per_hour:,} words"
+    else:
+        one, rate = other, Fraction(language.words_per_syllable)
+        assumption = f"1 syllable of {name} is {language.words_per_syllable} words"
+    return rate if start == one else 1 / rate, assumption
