@@ -10,6 +10,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from acquire.training.features import Encoder
 
 
+def linear_model(classifies: bool, on_words: bool) -> Any:
+    return LogisticRegression(C=10 if on_words else 1, max_iter=200) if classifies else Ridge()
+
+
 class Blend:
     """The mean of a linear model, which is good with few rows, and trees, which go on learning from many.
 
@@ -21,8 +25,7 @@ class Blend:
 
     def fit(self, table: pd.DataFrame, labels: np.ndarray) -> Self:
         self.encode = Encoder(table, self.media)
-        linear = LogisticRegression(C=10 if self.encode.words else 1, max_iter=200) if self.classifies else Ridge()
-        self.linear = linear.fit(self.encode(table), labels)
+        self.linear = linear_model(self.classifies, bool(self.encode.words)).fit(self.encode(table), labels)
         self.trees = None if self.encode.words else self._trees(labels).fit(self._compact(table), labels)
         return self
 
@@ -37,7 +40,7 @@ class Blend:
         return linear if self.trees is None else (linear + getattr(self.trees, method)(self._compact(table))) / 2
 
     def _trees(self, labels: np.ndarray) -> Any:
-        if self.classifies and labels.max() > 1:  # boosting would grow trees for every class
+        if self.classifies and (labels.max() > 1 or self.media):  # boosting is slow with many classes or pixels
             return ExtraTreesClassifier(50, min_samples_leaf=1 + len(labels) // 10_000, random_state=self.seed)
         boosting = HistGradientBoostingClassifier if self.classifies else HistGradientBoostingRegressor
         leaf = int(np.clip(len(labels) // 20, 2, 20))

@@ -11,6 +11,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import get_tags
 
 from acquire.core.errors import InputError
+from acquire.core.values import fold
+from acquire.training.default import Blend, linear_model
 from acquire.training.features import Encoder, kind_of
 from acquire.training.metrics import OF_CLASSES, OF_NUMBERS, Predictions
 
@@ -45,9 +47,11 @@ class Learner:
     classifies: bool
     named: bool = False
     media: str | None = None
+    names: np.ndarray | None = None  # of the classes, where the labels given are their numbers
 
-    def fit(self, table: pd.DataFrame, labels: np.ndarray, seed: int) -> "Trained":
-        if table.columns.empty:
+    def fit(self, table: Any, labels: np.ndarray, seed: int) -> "Trained":
+        """`table` is a DataFrame, or a sparse matrix of numbers."""
+        if not table.shape[1]:
             raise InputError("No column is left to learn from. Check `features` and `ignore`.")
         classes, rarest = None, len(labels)
         if self.classifies:
@@ -59,11 +63,13 @@ class Learner:
             labels = labels.astype(float)
         if len(labels) > 1 and (classes is None or len(classes) > 1):
             estimator, encode = self._prepare(table, seed)
+            if classes is not None and self.estimator is not None:
+                _number_class_weights(estimator, classes if self.names is None else self.names[classes])
             with warnings.catch_warnings(action="ignore"):
                 try:
-                    encoded = encode(table)
-                    estimator.fit(encoded, labels)
-                    estimator.predict(encode(table.head(1)))  # some refuse only now
+                    estimator.fit(encode(table), labels)
+                    if rarest < FEW_ROWS:
+                        estimator.predict(encode(table[:1]))  # some refuse only now
                     return Trained(estimator, encode, classes)
                 except ValueError as error:
                     if rarest >= FEW_ROWS or not _is_too_few(error):
@@ -71,17 +77,18 @@ class Learner:
         guess = DummyClassifier() if self.classifies else DummyRegressor()
         return Trained(guess.fit(table, labels), _unchanged, classes)
 
-    def _prepare(self, table: pd.DataFrame, seed: int) -> tuple[Any, Any]:
+    def _prepare(self, table: Any, seed: int) -> tuple[Any, Any]:
+        is_frame = isinstance(table, pd.DataFrame)
         if self.estimator is None:
-            from acquire.training.default import Blend
-
+            if not is_frame:
+                return linear_model(self.classifies, on_words=True), _unchanged
             return Blend(self.classifies, self.media, seed), _unchanged
         estimator = clone(self.estimator)
         settings = estimator.get_params()
         unseeded = [key for key, value in settings.items() if key.endswith("random_state") and value is None]
         estimator.set_params(**dict.fromkeys(unseeded, seed))
-        parts = {type(part).__name__ for part in settings.values()}
-        if parts & _READS_TABLES:
+        parts = _parts(estimator)
+        if parts & _READS_TABLES or not is_frame:
             return estimator, _unchanged
         if parts & _READS_TEXT:
             return estimator, _joined_text
@@ -120,6 +127,22 @@ def probabilities_of(estimator: Any, rows: Any) -> np.ndarray | None:
         margins = estimator.decision_function(rows)
         return softmax(np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins, axis=1)
     return None
+
+
+def picks_columns(estimator: Any) -> bool:
+    """Whether the estimator prepares a table for itself, and so expects the columns that its author saw."""
+    return estimator is not None and bool(_parts(estimator) & _READS_TABLES)
+
+
+def _parts(estimator: Any) -> set[str]:
+    return {type(part).__name__ for part in estimator.get_params().values()}
+
+
+def _number_class_weights(estimator: Any, classes: np.ndarray) -> None:
+    for key, weights in estimator.get_params().items():
+        if key.endswith("class_weight") and isinstance(weights, dict):
+            by_name = {fold(name): weight for name, weight in weights.items()}
+            estimator.set_params(**{key: {place: by_name.get(fold(name), 1) for place, name in enumerate(classes)}})
 
 
 def _is_too_few(error: ValueError) -> bool:

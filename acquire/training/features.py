@@ -1,18 +1,18 @@
 """Turns the columns of a table into the numbers that a scikit-learn estimator needs."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-from sklearn.pipeline import make_pipeline
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from acquire.training import media as media_files
 
 MOST_CATEGORIES = 100  # of one column; the rarer ones are alike to the model
-SPARSE_WORDS, DENSE_WORDS = 2**14, 2**9
+SPARSE_WORDS, DENSE_WORDS = 30_000, 500
 
 
 def kind_of(column: pd.Series) -> str:
@@ -49,13 +49,11 @@ class Encoder:
         self.categories = {
             name: _as_text(train[name]).value_counts().index[:MOST_CATEGORIES] for name in self._named("category")
         }
-        self.words = {
-            name: make_pipeline(
-                HashingVectorizer(n_features=DENSE_WORDS if dense else SPARSE_WORDS, alternate_sign=False, norm=None),
-                TfidfTransformer(sublinear_tf=True),
-            ).fit(self._texts(train, name))
-            for name in self._named("text", "document")
-        }
+        self.words = {}
+        for name in self._named("text", "document"):
+            words = TfidfVectorizer(max_features=DENSE_WORDS if dense else SPARSE_WORDS, sublinear_tf=True)
+            with suppress(ValueError):  # these rows have no words at all
+                self.words[name] = words.fit(self._texts(train, name))
         numbers = self.numbers(train)
         known = ~np.isnan(numbers)
         self.has_gaps = ~known.all(axis=0)
@@ -87,7 +85,7 @@ class Encoder:
         for name in self._named("date"):
             when = pd.to_datetime(frame[name], errors="coerce", utc=True, format="ISO8601")
             days = (when - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-            blocks.append(np.column_stack([days, when.dt.month, when.dt.dayofweek, when.dt.hour]).astype(float))
+            blocks.append(np.column_stack([days, when.dt.month, when.dt.day_of_week, when.dt.hour]).astype(float))
         blocks += [media_files.features(frame[name]) for name in self._named("signal")]
         numbers = np.hstack(blocks)
         return np.where(np.isfinite(numbers), numbers, np.nan)

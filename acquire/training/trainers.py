@@ -17,6 +17,8 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from acquire.core.errors import InputError
+from acquire.core.tables import read_table
+from acquire.core.values import to_table, typed
 from acquire.training import metrics, results
 from acquire.training.estimators import Learner, predicts_classes
 from acquire.training.fitted import Fitted
@@ -81,9 +83,6 @@ def _python(model: Model, task: Task, job: Job) -> Any:
 
 
 def _command(model: Model, task: Task, job: Job) -> Any:
-    from acquire.core.tables import read_table
-    from acquire.core.values import typed
-
     tables = _tables(model, task, job)
     with tempfile.TemporaryDirectory(prefix="acquire-") as scratch:
         out = Path(scratch, "out.csv")
@@ -98,12 +97,16 @@ def _command(model: Model, task: Task, job: Job) -> Any:
         words = [_PLACEHOLDER.sub(fill, word) for word in model.words]
         if code := subprocess.run(words, check=False).returncode:
             raise InputError(f"the command ended with exit code {code}.")
-        if not out.exists():
+        if not (out.exists() and (text := out.read_text(encoding="utf-8-sig").strip())):
             raise InputError("the command wrote nothing to {out}. Write predictions or a score there.")
         try:
-            return json.loads(out.read_bytes())
+            return json.loads(text)
         except ValueError:
-            return typed(read_table(out)).to_pandas()
+            lines = text.splitlines()
+            has_header = len(lines) == len(tables["validation"]) + 1
+            return typed(
+                read_table(out) if has_header else to_table({"prediction": line} for line in lines)
+            ).to_pandas()
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:
