@@ -69,7 +69,7 @@ def partitions(file: str, path: str | Path) -> dict[str, str]:
     return dict(map(unquote, part.split("=", 1)) for part in beneath if "=" in part)
 
 
-def _wanted(name: str) -> bool:
+def is_table(name: str) -> bool:
     """Whether a file found in a folder is a table, and not hidden, a marker or a spreadsheet's lock."""
     return suffix(name) in TABLES and not any(part.startswith((".", "_", "~$")) for part in PurePosixPath(name).parts)
 
@@ -78,7 +78,7 @@ def _local_files(path: Path) -> list[str]:
     if path.is_file():
         return [str(path)]
     if path.is_dir():
-        return [str(file) for file in path.rglob("*") if file.is_file() and _wanted(str(file.relative_to(path)))]
+        return [str(file) for file in path.rglob("*") if file.is_file() and is_table(str(file.relative_to(path)))]
     root = next((folder for folder in path.parents if folder.is_dir()), Path())  # its own name may hold brackets
     pattern = str(path.relative_to(root))
     if not _WILDCARD.search(pattern):
@@ -102,7 +102,7 @@ def _remote_files(url: str) -> list[str]:
         raise InputError(f"{url} cannot be reached: {error}. Check the bucket, the keys and the endpoint.") from error
     names = [info.path for info in found if info.is_file]
     if not is_glob:
-        return [start + name for name in names if _wanted(name.removeprefix(root))]
+        return [start + name for name in names if is_table(name.removeprefix(root))]
     if "**" in inside:
         return [start + name for name in names if fnmatchcase(name, inside.replace("**/", "*"))]
     return [start + name for name in names if fnmatchcase(name, inside) and name.count("/") == inside.count("/")]

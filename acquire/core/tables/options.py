@@ -1,8 +1,9 @@
 """The reader's limits, and the settings that settle an ambiguous file."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
-from acquire.core.errors import InputError
+from acquire.core.errors import InputError, suggest
 
 BATCH_ROWS = 250_000
 BATCH_BYTES = 128 << 20
@@ -40,6 +41,12 @@ class Options:
 
 
 OPTIONS = tuple(field.name for field in fields(Options))
+
+
+def check_options(options: dict[str, Any]) -> Options:
+    for name in sorted(options.keys() - OPTIONS):
+        raise InputError(f'"{name}" is not one of {", ".join(OPTIONS)}.{suggest(name, OPTIONS)}')
+    return Options(**options)
 
 
 def check_width(columns: int) -> None:

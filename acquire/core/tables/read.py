@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from acquire.core.errors import InputError, suggest
+from acquire.core.errors import InputError
 from acquire.core.tables import cells, files, formats
-from acquire.core.tables.options import BATCH_BYTES, BATCH_ROWS, OPTIONS, Options, check_width
+from acquire.core.tables.options import BATCH_BYTES, BATCH_ROWS, check_options, check_width
 from acquire.core.values.arrays import strings
 from acquire.core.values.numbers import exact_numbers
 from acquire.core.values.records import common_schema, conform, to_table
@@ -36,9 +36,7 @@ def read_schema(path: str | Path, *, columns: Sequence[str] | None = None, **opt
 
 class _Reader:
     def __init__(self, path: str | Path, columns: Sequence[str] | None, options: dict[str, Any]) -> None:
-        for name in options.keys() - OPTIONS:
-            raise InputError(f'"{name}" is not one of {", ".join(OPTIONS)}.{suggest(name, OPTIONS)}')
-        self.options = Options(**options)
+        self.options = check_options(options)
         self.path, self.columns = path, columns
         self.files = files.list_files(path)
 

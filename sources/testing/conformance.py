@@ -1,0 +1,155 @@
+"""What the engine relies on in a connector, as tests for pytest to collect."""
+
+import json
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+from unittest import SkipTest
+
+from acquire.core import values
+from acquire.sources.base import Delivery, Group, NotCharged, Order, SoldOut, Source
+
+
+class SourceConformance:
+    """Subclass this as `TestAcme` and write `make_source`. Orders are really placed, so point it at a sandbox.
+
+    Every call goes to a new instance, because the engine may be killed between any two.
+    """
+
+    count = 3  # records in each order; the vendor must hold at least three orders' worth
+    repeats = False  # the vendor may sell a record again
+    stock: int | None = None  # if set, the suite buys this many and expects the end
+    groups: Sequence[Group] = ()  # to ask for shares of, and to target
+    to_label: Sequence[dict[str, Any]] = ()  # for a labeller: records, without "_record"
+
+    def make_source(self) -> Source:
+        """A new connector to the same vendor."""
+        raise NotImplementedError
+
+    def charges(self) -> int | None:
+        """How many times the vendor has charged so far, if you can find out."""
+        return None
+
+    def fulfil(self, order: Order, ticket: Any) -> None:
+        """For a slow source: do the vendor's part of the order."""
+
+    def test_asking_about_the_source_is_free(self) -> None:
+        before = self.charges()
+        with self._opened() as source:
+            supply, shares = source.supply(), source.shares(self.groups)
+            assert source.worst_case(self._order()) >= 0, "worst_case is negative"
+        assert supply is None or supply == (self.stock or supply) >= 0, f"supply is {supply}"
+        if shares is not None:
+            assert len(shares) == len(self.groups), "shares must give one number for each group"
+            assert all(math.isnan(share) or 0 <= share <= 1 for share in shares), f"shares are {shares}"
+        assert self.charges() == before, "the vendor charged though nothing was ordered"
+
+    def test_an_order_brings_no_more_than_was_ordered(self) -> None:
+        for order in (self._order(), self._order(count=1)):
+            delivery = self._buy(order)
+            assert 0 < len(_rows(delivery)) <= order.count, f"{len(_rows(delivery))} records came for {order.count}"
+            with self._opened() as source:
+                assert (delivery.cost or 0) <= source.worst_case(order), "the cost passed worst_case"
+
+    def test_an_order_is_charged_once(self) -> None:
+        if (before := self.charges()) is None:
+            raise SkipTest("`charges` is not written")
+        self._buy(self._order())
+        assert self.charges() == before + 1, "one order must be one billable call, with no retries"
+
+    def test_a_key_sent_again_gives_the_same_and_is_not_charged(self) -> None:
+        if not self.make_source().idempotent:
+            raise SkipTest("the source is not idempotent")
+        order = self._order()
+        first, charges = _rows(self._buy(order)), self.charges()
+        assert _rows(self._buy(order, again=True)) == first, "the same key brought other records"
+        assert self.charges() == charges, "the same key was charged twice"
+
+    def test_a_new_instance_goes_on_from_the_cursor(self) -> None:
+        if self.repeats or self.to_label:
+            raise SkipTest("the source may repeat records")
+        rows = self._buy_up_to(3 * self.count)
+        assert len(rows) >= 3 * self.count, "the source ended early"
+        assert len(set(rows)) == len(rows), "a record came twice: keep the place in the cursor, not in the instance"
+
+    def test_the_source_ends(self) -> None:
+        if self.stock is None:
+            raise SkipTest("`stock` is not set")
+        rows = self._buy_up_to(self.stock + 1)
+        assert len(rows) == self.stock, f"{len(rows)} records came from a stock of {self.stock}"
+
+    def test_a_targeted_order_brings_its_group(self) -> None:
+        with self._opened() as source:
+            groups = [group for group in self.groups if group.values and source.can_target(group)]
+        if not groups:
+            raise SkipTest("the source targets none of `groups`")
+        for group in groups:
+            table = values.to_table(self._buy(replace(self._order(), group=group)).records)
+            for name, wanted in group.values.items():
+                assert (column := values.find_column(table.column_names, name)), f"the records have no {name}"
+                found = {values.fold(value) for value in values.as_text(table[column]).to_pylist()}
+                assert found == {values.fold(wanted)}, f"an order for {group} brought {found}"
+
+    def test_labels_name_their_records(self) -> None:
+        if not self.to_label:
+            raise SkipTest("`to_label` is not set")
+        order = self._order()
+        labels = values.to_table(self._buy(order).records).to_pylist()
+        asked = [record["_record"] for record in order.records or ()]
+        assert sorted(row.get("_record", -1) for row in labels) == asked, 'each "_record" must come back once'
+        assert all(row.get("label") is not None for row in labels), 'a row has no "label"'
+
+    @contextmanager
+    def _opened(self) -> Iterator[Source]:
+        source = self.make_source()
+        source.open()
+        try:
+            yield source
+        finally:
+            source.close()
+
+    def _order(self, count: int | None = None, cursor: Any = None) -> Order:
+        count = min(count or self.count, self.make_source().max_order or self.count)
+        records = [{**record, "_record": 100 + place} for place, record in enumerate(self.to_label[:count])]
+        return Order(uuid.uuid4().hex, len(records) or count, cursor, records=records or None)
+
+    def _buy(self, order: Order, again: bool = False) -> Delivery:
+        with self._opened() as source:
+            if not source.slow:
+                reply = source.fetch(order)
+                return reply if isinstance(reply, Delivery) else Delivery(reply)
+            ticket = json.loads(json.dumps(source.submit(order)))
+        with self._opened() as source:
+            early = _rows(source.poll(order, ticket))
+        if not again:
+            self.fulfil(order, ticket)
+        with self._opened() as source:
+            delivery, repeated = source.poll(order, ticket), source.poll(order, ticket)
+        assert delivery.done, "the order is not done after `fulfil`"
+        assert _rows(repeated) == _rows(delivery), "a poll must give everything so far, each time"
+        assert order.records or _rows(delivery)[: len(early)] == early, "earlier records must keep their places"
+        return delivery
+
+    def _buy_up_to(self, count: int) -> list[str]:
+        rows: list[str] = []
+        cursor, empty = None, 0
+        while len(rows) < count and empty < 3:
+            try:
+                delivery = self._buy(self._order(cursor=cursor))
+            except SoldOut:
+                break
+            except NotCharged as refusal:
+                raise AssertionError(f"refused after {len(rows)} records; at the end, raise SoldOut") from refusal
+            rows += (new := _rows(delivery))
+            empty = 0 if new else empty + 1
+            cursor = len(rows) if delivery.cursor is None else json.loads(json.dumps(delivery.cursor))
+            if delivery.sold_out:
+                break
+        return rows
+
+
+def _rows(delivery: Delivery) -> list[str]:
+    return [str(sorted(row.items())) for row in values.to_table(delivery.records).to_pylist()]
