@@ -15,7 +15,7 @@ def linear_model(classifies: bool, on_words: bool) -> Any:
 
 
 class Blend:
-    """The mean of a linear model, which is good with few rows, and trees, which go on learning from many.
+    """A weighted mean of a linear model, which is good with few rows, and trees, which go on learning from many.
 
     Either alone would misjudge what data is worth: the first levels off early, and the second starts late.
     """
@@ -27,6 +27,7 @@ class Blend:
         self.encode = Encoder(table, self.media)
         self.linear = linear_model(self.classifies, bool(self.encode.words)).fit(self.encode(table), labels)
         self.trees = None if self.encode.words else self._trees(labels).fit(self._compact(table), labels)
+        self.linear_share = 1 / (2 + len(labels) / 1500)
         return self
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
@@ -37,7 +38,9 @@ class Blend:
 
     def _mean(self, method: str, table: pd.DataFrame) -> np.ndarray:
         linear = getattr(self.linear, method)(self.encode(table))
-        return linear if self.trees is None else (linear + getattr(self.trees, method)(self._compact(table))) / 2
+        if self.trees is None:
+            return linear
+        return self.linear_share * linear + (1 - self.linear_share) * getattr(self.trees, method)(self._compact(table))
 
     def _trees(self, labels: np.ndarray) -> Any:
         if self.classifies and (labels.max() > 1 or self.media):  # boosting is slow with many classes or pixels

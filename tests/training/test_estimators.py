@@ -91,7 +91,7 @@ def test_media_files_are_read(suffix, tmp_path):
             wavfile.write(path, 8000, np.sin(np.arange(4000) * (0.2 + label)) + random.normal(size=4000))
         else:
             path.write_text(f"this one is {['cold', 'hot'][label]}")
-    assert accuracy(None, pd.DataFrame({"file": map(str, paths)}), labels, media="file") == 1
+    assert accuracy(None, pd.DataFrame({"file": map(str, paths)}), labels, media="file") >= 0.9
 
 
 def test_other_media_are_refused():

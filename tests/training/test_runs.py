@@ -181,7 +181,8 @@ def test_training_ends_with_the_campaigns_process(how, tmp_path):
     code = (
         "import pandas, signal; from acquire.training.runs import *; from acquire.training.spec import Model;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "list(run_jobs(Model(type='python', function='train.py:fit'), Task(None, 'loss'), [Job('a', pandas.DataFrame())]))"
+        "model = Model(type='python', function='train.py:fit');"
+        "list(run_jobs(model, Task(None, 'loss'), [Job('a', pandas.DataFrame())]))"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, stderr=subprocess.DEVNULL) as campaign:
         try:

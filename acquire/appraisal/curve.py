@@ -1,0 +1,162 @@
+"""Measures a learning curve by cross-validation, with the errors that its points share and those they do not."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import delayed
+from scipy.stats import rankdata
+from threadpoolctl import threadpool_limits
+
+from acquire.appraisal import folds as folding
+from acquire.appraisal.folds import Fold
+from acquire.appraisal.sample import Sample
+from acquire.core.errors import AcquireError, InputError
+from acquire.training import metrics
+from acquire.training.estimators import Learner
+from acquire.training.isolation import TrainingFailed
+from acquire.training.metrics import Predictions
+from acquire.training.parallel import parallel
+
+POINTS = 8
+SPAN = 24  # the largest subset over the smallest
+ENOUGH_ROWS = 4000  # a smaller table is shuffled and divided several times, to steady its curve
+MOST_REPEATS = 3
+WORKERS_START = 3.0  # seconds; shorter work is done sooner without them
+
+
+@dataclass(frozen=True)
+class Curve:
+    sizes: np.ndarray
+    scores: np.ndarray
+    covariance: np.ndarray  # of the scores: all are measured on the same rows, so they err together
+    guessing: float  # the score of a model that looks at no feature
+    fits: int
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+
+def measure(sample: Sample, learner: Learner, metric: str, seed: int, jobs: int | None, dask: str | None) -> Curve:
+    """Sizes grow by a constant factor, so all of them together cost little more than twice the largest."""
+    if learner.classifies:
+        truth, classes = pd.factorize(sample.labels, sort=True)
+        named = np.asarray(classes)[truth]
+    else:
+        truth = named = sample.labels.to_numpy(dtype=float)
+    repeats = _repeats(sample, truth if learner.classifies else rankdata(truth) * 5 // (len(truth) + 1), seed)
+    folds = [fold for repeat in repeats for fold in repeat]
+    sizes = _sizes(min(len(fold.train) for fold in folds), int(truth.max()) + 1 if learner.classifies else 1)
+    names = np.asarray(classes) if learner.classifies else None
+    calls = (
+        delayed(_predict)(
+            replace(learner, names=names),
+            _rows(sample.features, fold.train[:size]),
+            truth[fold.train[:size]],
+            _rows(sample.features, fold.test),
+            seed + number,
+            metric in metrics.NEED_PROBABILITIES,
+        )
+        for number, fold in enumerate(folds)
+        for size in sizes
+    )
+    results = _run(calls, len(folds) * len(sizes), jobs, dask)
+    focus = metrics.positive_class(named) if learner.classifies else None
+    focus = None if focus is None else classes.get_loc(focus)
+    scores, influence, by_fold = np.zeros(len(sizes)), np.zeros((len(sizes), len(truth))), []
+    for repeat in repeats:
+        predicted = [[next(results) for _ in sizes] for _ in repeat]
+        rows = np.concatenate([fold.test for fold in repeat])
+        found = [
+            metrics.measure(metric, truth[rows], _pooled(metric, each), focus) for each in zip(*predicted, strict=True)
+        ]
+        scores += np.array([value for value, _ in found]) / len(repeats)
+        of_rows = np.array([each for _, each in found])
+        influence[:, rows] += of_rows / len(rows) / len(repeats)
+        by_fold += [
+            part.mean(axis=1)
+            for part in np.split(of_rows, np.cumsum([len(f.test) for f in repeat[:-1]], dtype=int), axis=1)
+        ]
+    if not np.isfinite(scores).all():
+        raise TrainingFailed(f"The model's {metric} is not a number. Check that it converges, or name another.")
+    of_units = np.array([np.bincount(sample.units, each) for each in influence])
+    covariance = of_units @ of_units.T + _fold_to_fold(np.array(by_fold), sizes, in_time=sample.times is not None)
+    guessing = metrics.measure(metric, truth[rows], _guess(truth, len(rows), learner.classifies, metric), focus)[0]
+    return Curve(sizes, scores, covariance, guessing, len(folds) * len(sizes))
+
+
+def _repeats(sample: Sample, strata: np.ndarray, seed: int) -> list[list[Fold]]:
+    random = np.random.default_rng(seed)
+    if sample.times is not None:
+        return [folding.in_time(sample.times, sample.units, random)]
+    count = min(MOST_REPEATS, -(-ENOUGH_ROWS // len(strata)))
+    return [folding.shuffled(sample.units, strata.astype(int), random) for _ in range(count)]
+
+
+def _sizes(largest: int, classes: int) -> np.ndarray:
+    if largest < 20:
+        raise InputError(f"A fold has only {largest} rows to train on, once groups and times are kept apart. Add rows.")
+    smallest = min(largest / 4, max(largest / SPAN, 20, 3 * classes))
+    return np.unique(np.geomspace(smallest, largest, POINTS).round().astype(int))
+
+
+def _rows(features: Any, rows: np.ndarray) -> Any:
+    return features.take(rows) if isinstance(features, pd.DataFrame) else features[rows]
+
+
+def _predict(learner: Learner, train: Any, labels: np.ndarray, test: Any, seed: int, chances: bool) -> Predictions:
+    try:
+        return learner.fit(train, labels, seed % 2**32).predict(test, chances)
+    except AcquireError:
+        raise
+    except Exception as error:
+        raise TrainingFailed(f"Training on {len(labels):,} rows failed with {type(error).__name__}: {error}") from error
+
+
+def _run(calls: Iterator[Any], count: int, jobs: int | None, dask: str | None) -> Iterator[Predictions]:
+    """Results in order. With no `jobs`, workers are started only once the first fits show that they will pay."""
+    done = 0
+    if jobs is None and dask is None:
+        start = time.perf_counter()
+        with threadpool_limits(1):
+            for done, (function, arguments, _) in enumerate(calls, 1):
+                yield function(*arguments)
+                if (time.perf_counter() - start) / done * (count - done) > 2 * WORKERS_START:
+                    break
+    if done < count:
+        with parallel(-1 if jobs is None else jobs, dask, batch_size=1, max_nbytes=None) as run:
+            yield from run(calls)
+
+
+def _pooled(metric: str, parts: tuple[Predictions, ...]) -> Predictions:
+    """The folds' predictions as one. A tiny class has no score in a fold, but has one over them all."""
+    values = np.concatenate([part.values for part in parts])
+    if any(part.probabilities is None for part in parts):
+        return Predictions(values)
+    classes = np.unique(np.concatenate([np.asarray(part.classes) for part in parts]))
+    chances = [np.column_stack([part.chance_of(label) for label in classes]) for part in parts]
+    if metric == "auc":  # two models' probabilities are on different scales, and their ranks are not
+        chances = [(rankdata(each, axis=0) - 0.5) / len(each) for each in chances]
+    return Predictions(values, classes, np.vstack(chances))
+
+
+def _fold_to_fold(by_fold: np.ndarray, sizes: np.ndarray, in_time: bool) -> np.ndarray:
+    """The covariance that comes of which rows a subset happened to hold and, in time, of which period was scored."""
+    folds = len(by_fold)
+    if folds < 2:
+        return np.zeros((len(sizes), len(sizes)))
+    steps = np.diff(by_fold, axis=1).var(axis=0, ddof=1) / 2
+    own = (np.append(steps, steps[-1]) + np.append(steps[0], steps)) / 2
+    periods = by_fold[:, -1].var(ddof=1) if in_time else 0
+    return (np.diag(own) + periods) / folds
+
+
+def _guess(truth: np.ndarray, rows: int, classifies: bool, metric: str) -> Predictions:
+    if not classifies:
+        return Predictions(np.full(rows, np.median(truth) if metric == "mae" else truth.mean()))
+    shares = np.bincount(truth) / len(truth)
+    return Predictions(np.full(rows, shares.argmax()), np.arange(len(shares)), np.tile(shares, (rows, 1)))

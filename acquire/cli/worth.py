@@ -1,0 +1,96 @@
+"""`acquire worth`: is more data worth it?"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from acquire.cli.output import echo_json, json_option, printable, table
+from acquire.core.errors import InputError
+
+if TYPE_CHECKING:
+    from acquire.appraisal import Appraisal
+
+WIDTH = 34  # of the chart, so that a line fits in 80 columns
+
+
+@click.command("worth")
+@click.argument("data")
+@click.option("--label", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option("--price", metavar="AMOUNT", help="The price of one record, to cost the next point of score.")
+@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Also draw to a .png, .svg or .pdf file.")
+@click.option("--metric", help="Such as accuracy, f1, auc, log_loss, rmse or r2. Chosen from the label by default.")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="Chosen from the label by default.")
+@click.option("--estimator", metavar="NAME", help='Such as sklearn.linear_model.Lasso, or "model.py:make".')
+@click.option("--param", "params", multiple=True, metavar="KEY=VALUE", help="A parameter of the estimator. Repeatable.")
+@click.option("--group", metavar="COLUMN", help="Keep rows that share this value together, such as a patient's.")
+@click.option("--time", metavar="COLUMN", help="Train on earlier rows and score on later ones, by this column.")
+@click.option("--features", multiple=True, metavar="COLUMN", help="Use only this column. Repeatable.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Seeds the folds and the model.")
+@click.option("--jobs", type=int, help="Cores to train on. By default all, once that saves time.")
+@click.option("--dask", metavar="ADDRESS", help="Train on this Dask cluster.")
+@click.option("--separator", help="The character between cells. Found from the file by default.")
+@click.option("--decimal", help='The decimal mark, "." or ",".')
+@click.option("--encoding", help="The file's encoding, such as cp1252.")
+@click.option("--sheet", help="The name of the Excel sheet.")
+@click.option("--header-row", type=int, help="The number of the row that names the columns, from 1.")
+@click.option("--dates", metavar="FORMAT", help='How dates are spelt, such as "%d/%m/%Y".')
+@json_option
+def command(data: str, plot: Path | None, params: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Say whether more data is worth it. No campaign is needed.
+
+    DATA is a table: CSV, TSV, JSON Lines, Parquet or Excel. A model is trained on ever larger parts of it, and its
+    score is forecast at 2, 5 and 10 times the rows.
+    """
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+        raise InputError(f'--plot "{plot}" must be a .png, .svg or .pdf file in a folder that exists.')
+    settings = dict(map(_parameter, params))
+    from acquire.appraisal import worth
+
+    found = worth(data, params=settings, **{name: value for name, value in options.items() if value is not None})
+    if as_json:
+        echo_json(found.to_dict())
+    else:
+        click.echo(printable("\n".join(_report(found))))
+    if plot:
+        found.plot(plot)
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f'--param "{text}" needs a value, as in alpha=0.001.')
+    try:
+        return key, json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    except ValueError:
+        return key, value
+
+
+def _report(found: "Appraisal") -> Iterator[str]:
+    yield found.summary
+    yield ""
+    points, show = [*found.curve, *found.forecast], found.show
+    # The smallest subsets can be so bad that they would squeeze everything else into one column.
+    shown = points[len(found.curve) // 3 :]
+    least, most = min(point.low for point in shown), max(point.high for point in shown)
+
+    def place(value: float) -> int:
+        return round((WIDTH - 1) * (value - least) / (most - least or 1))
+
+    rows = []
+    for point in points:
+        times = getattr(point, "times", None)
+        line = ["-" if place(point.low) <= at <= place(point.high) else " " for at in range(WIDTH)]
+        at = place(point.score)
+        line[min(max(at, 0), WIDTH - 1)] = "<" if at < 0 else ">" if at >= WIDTH else "*" if times else "o"
+        size = f"{times}x = {point.size:,}" if times else f"{point.size:,}"
+        rows.append([size, show(point.score), f"{show(point.low)} to {show(point.high)}", "|" + "".join(line) + "|"])
+    yield table(["rows", found.metric, "90% interval", "o measured, * forecast".center(WIDTH + 2)], rows, left=0)
+    last = found.gain[-1]
+    yield ""
+    yield f"Near {last.size:,} rows, one more improves {found.metric} by {last.per_record:.1e} ({last.low:.1e} to {last.high:.1e})."
+    yield f'Trained {found.model} {found.fits} times, to predict "{found.label}" from {len(found.features)} columns.'
+    yield from found.notes
