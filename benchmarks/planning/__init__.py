@@ -1,0 +1,1 @@
+"""Planners and forecasters compared on measured curves, on simulated ones, and in campaigns that train models."""

@@ -1,0 +1,53 @@
+"""Learning curves and surfaces drawn from formulas, for any number of pools and any range of sizes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def random_surface(owned: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    """The error, from 0 to 1, at rows of sizes.
+
+    The task has parts, such as classes or domains. Each learns by a power law, with a slow start and a plateau, from
+    a weighted sum of the pools. A pool may be worth only so much, drown the others out, or bias the model.
+    """
+    pools = len(owned)
+    parts = 1 if rng.random() < 0.55 else pools
+    some = rng.random((4, pools)) * (pools > 1) + (pools == 1)
+    worth = np.exp(-rng.exponential(1.2, (parts, pools))) * (some[0] > 0.15)
+    if parts > 1:
+        worth = np.eye(pools) + worth * rng.choice([0, 0.1, 1]) * rng.random()
+    else:
+        some[:, clean := rng.integers(pools)] = 1
+        worth[0, clean] = 1
+    caps = np.where(some[1] < 0.3, owned * 2 ** rng.uniform(-4, 3, pools), np.inf)
+    drowning = np.where(some[2] < 0.25, rng.uniform(0, 1, pools), 0)
+    bias, steepness = np.where(some[3] < 0.35, np.exp(rng.uniform(-5, -0.7, pools)), 0), rng.uniform(0.7, 3.5)
+    importance = rng.dirichlet(np.full(parts, 2.0))
+    worst = rng.uniform(0.1, 1)
+    floor = worst * (0 if rng.random() < 0.2 else rng.uniform(0.1, 0.97) ** 2)
+    power = rng.lognormal(np.log(0.42), 0.5) * rng.lognormal(0, 0.15, parts)
+    start = (worth @ owned) * 2 ** (min(rng.uniform(-13, 3), rng.uniform(-7, 5)) + rng.normal(0, 0.7, parts))
+    sharpness = rng.uniform(0.7, 2.5)
+    waves = rng.normal(0, rng.choice([0, 0.1, 0.25]), 3), rng.uniform(0.25, 1.2, 3), rng.uniform(0, 7, 3)
+
+    def error(sizes: np.ndarray) -> np.ndarray:
+        shares = (sizes + 1e-9) / (sizes + 1e-9).sum(axis=1, keepdims=True)
+        useful = (sizes / (1 + sizes / caps)) @ worth.T * (1 - shares @ drowning)[:, None] ** 1.5
+        place = np.log(useful / start + 1e-9)
+        place += (waves[0] * np.sin(waves[1] * place[..., None] + waves[2])).sum(axis=-1)
+        unlearnt = np.exp(-power / sharpness * np.logaddexp(0, sharpness * place)) @ importance
+        level = floor + (worst - floor) * shares**steepness @ bias
+        return level + (worst - level) * unlearnt
+
+    return error
+
+
+def run_noise(sizes: np.ndarray, owned: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How single runs on nested subsets stray, about 1 near `owned`: more with less data, alike with like data."""
+    places = np.log2(sizes / owned + 1e-3)
+    apart = np.abs(places - places[:, None]) @ rng.dirichlet(np.full(len(owned), 3.0))
+    fresh = rng.uniform(0.05, 0.8)
+    covariance = (1 - fresh) * np.exp(-apart / rng.uniform(0.4, 2.5)) + fresh * np.eye(len(sizes))
+    spread = (sizes.sum(axis=1) / owned.sum()).clip(1e-3) ** -rng.uniform(0.05, 0.4)
+    return spread * (np.linalg.cholesky(covariance) @ rng.standard_t(8, len(sizes)))

@@ -1,0 +1,87 @@
+"""Fits an ensemble of networks to episodes, on a GPU where there is one."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from acquire.strategies.forecasters.network import Weights, decode, encode, layer_shapes
+
+Batch = dict[str, torch.Tensor]
+CRPS_WEIGHT = 30  # the likelihood alone would spend as much on a flat curve's last digit as on a steep curve's first
+
+
+def train(
+    episodes: list[dict[str, np.ndarray]],
+    batches: list[int],
+    *,
+    steps: int,
+    members: int,
+    width: int,
+    blocks: int,
+    report: Callable[[int, float, Weights], None],
+) -> Weights:
+    """Each step takes a batch from each set of episodes, a set for each number of pools."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    on_gpu = device.type == "cuda"
+    torch.manual_seed(0)
+    torch.backends.cuda.matmul.allow_tf32 = True
+    weights = {}
+    for layer, (inputs, outputs) in layer_shapes(width, blocks).items():
+        values = torch.randn(members, inputs + 1, outputs, device=device) / inputs**0.5
+        weights[layer] = (values * (0.3 if layer.startswith(("gather", "narrow", "out")) else 1)).requires_grad_()
+    sets = [{name: torch.from_numpy(values).to(device) for name, values in each.items()} for each in episodes]
+    rate, running = torch.tensor(1e-5, device=device), torch.zeros((), device=device)
+    adam = torch.optim.AdamW(weights.values(), rate, betas=(0.9, 0.98), weight_decay=0.05, capturable=on_gpu)
+
+    def step() -> None:
+        adam.zero_grad()
+        for each, size in zip(sets, batches, strict=True):
+            rows = torch.randint(len(each["gain"]), (members, size), device=device)
+            part = _loss(weights, {name: values[rows].float() for name, values in each.items()}) * size / sum(batches)
+            part.backward()
+            running.add_(part.detach())
+        torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
+        adam.step()
+
+    def as_arrays() -> Weights:
+        return {layer: values.detach().cpu().numpy() for layer, values in weights.items()}
+
+    take_step, every = _as_graph(step) if on_gpu else step, max(steps // 10, 1)
+    for done in range(1, steps + 1):
+        rate.fill_(3e-3 * min(done / (0.03 * steps), (1 + math.cos(math.pi * done / steps)) / 2))
+        take_step()
+        if done % every == 0:
+            report(done, running.item() / every, as_arrays())
+            running.zero_()
+    return as_arrays()
+
+
+def _as_graph(step: Callable[[], None]) -> Callable[[], None]:
+    """A step is a thousand small kernels, and launching them one by one takes longer than running them."""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            step()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
+def _loss(weights: Weights, batch: Batch) -> torch.Tensor:
+    summary = encode(torch, weights, batch["features"], batch["present"])
+    odds, means, sds = decode(torch, weights, summary, batch["growth"], batch["mix"])
+    scale, jitter = batch["scale"][..., None], batch["jitter"][..., None]
+    misses, variances = scale * means - batch["gain"][..., None], (scale * sds) ** 2 + jitter**2 + 1e-6
+    surprise = -((odds + 1e-9).log() - misses**2 / variances / 2 - variances.log() / 2).logsumexp(-1)
+    between = _mean_distance(misses[..., None] - misses[..., None, :], variances[..., None] + variances[..., None, :])
+    crps = (odds * (_mean_distance(misses, variances) - (between * odds[..., None, :]).sum(-1) / 2)).sum(-1)
+    return (surprise + CRPS_WEIGHT * batch["stake"] * crps).mean()
+
+
+def _mean_distance(mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
+    """E|X| for a normal X."""
+    z = mean / (2 * variance).sqrt()
+    return mean * z.erf() + (2 * variance / math.pi).sqrt() * (-(z**2)).exp()

@@ -1,0 +1,81 @@
+"""The default forecaster: what curves that began like this one went on to do."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from acquire.strategies.forecasters.base import Forecast
+from acquire.strategies.forecasters.evidence import read_points, to_skill
+from acquire.strategies.forecasters.mixture import mixture_cdf, mixture_quantiles
+from acquire.strategies.forecasters.network import Weights, decode, encode, stored_weights
+from acquire.strategies.forecasters.points import refuse
+from acquire.strategies.metrics import higher_is_better, to_error
+
+
+class LearntForecast(Forecast):
+    """At each size, a Gaussian mixture over -log(error), from a network fitted to measured and simulated curves.
+
+    `doubt` is a further standard deviation of -log(error), for points that only stand in for the real ones.
+    """
+
+    def __init__(
+        self,
+        sizes: np.ndarray,
+        scores: np.ndarray,
+        metric: str,
+        noise: float | None = None,
+        doubt: float = 0.0,
+        weights: Weights | None = None,
+    ) -> None:
+        super().__init__(sizes, scores, metric)
+        self._measured = sizes.any(axis=0)
+        self._evidence = evidence = read_points(sizes[:, self._measured], scores, metric, noise)
+        self._floor = evidence.jitter**2 + doubt**2
+        weights = weights or stored_weights("curve" if self._measured.sum() == 1 else "surface")
+        present = np.ones((1, 1, len(evidence.features)), dtype=np.float32)
+        self._arrays = {
+            **weights,
+            "pools": encode(np, weights, evidence.features[None, None], present),
+            "mix": (evidence.largest / evidence.largest.sum()).astype(np.float32)[None, None],
+            "largest": evidence.largest,
+        }
+
+    @cached_property
+    def _tensors(self) -> Weights:
+        import torch
+
+        return {name: torch.from_numpy(values) for name, values in self._arrays.items()}
+
+    def cdf(self, xp: Any, at: Any, target: float) -> Any:
+        """The chance of meeting the target at each row of `at`. With torch as `xp` it has gradients."""
+        weights, means, sds = self._mixture(xp, at)
+        wanted = float(to_skill(np.array(target), self.metric, self._evidence.cushion))
+        return mixture_cdf(xp, weights, ((means - wanted) / sds)[..., None]).clip(0, 1)
+
+    def _mixture(self, xp: Any, at: Any) -> tuple[Any, Any, Any]:
+        arrays, evidence = self._arrays if xp is np else self._tensors, self._evidence
+        growth = _cast(xp, at[:, self._measured] / arrays["largest"], xp.float32)
+        members = decode(xp, arrays, arrays["pools"], growth[None, None], arrays["mix"])
+        weights, gains, sds = (
+            _cast(xp, part[:, 0].swapaxes(0, 1).reshape(len(at), -1), xp.float64) for part in members
+        )
+        sds = ((evidence.scale * sds) ** 2 + self._floor) ** 0.5
+        return weights / weights.sum(-1, keepdims=True), float(evidence.skill) + evidence.scale * gains, sds
+
+    def _quantiles(self, at: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        if not self._check(at):
+            return np.empty((0, len(levels)))
+        skills = mixture_quantiles(*self._mixture(np, at), levels if higher_is_better(self.metric) else 1 - levels)
+        return to_error(np.exp(-skills.clip(-300, 300)) - self._evidence.cushion, self.metric)
+
+    def _chance(self, at: np.ndarray, target: float) -> np.ndarray:
+        return self.cdf(np, at, target) if self._check(at) else np.empty(0)
+
+    def _check(self, at: np.ndarray) -> int:
+        refuse((at > 0) & ~self._measured, at, "at", "No point has data from that pool. Measure some first.")
+        return len(at)
+
+
+def _cast(xp: Any, values: Any, dtype: Any) -> Any:
+    return values.astype(dtype) if xp is np else values.to(dtype)

@@ -1,0 +1,93 @@
+"""Turns measured points into what the network reads. Nothing here depends on the unit of size or of loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.strategies.metrics import higher_is_better, to_error
+
+FEATURES = 18
+SMALLEST = 2.0**-11  # of a pool's largest size: anything less is as good as none
+MOST_POINTS = (16, 64)  # for one pool and for several; more are merged with their neighbours
+
+
+@dataclass
+class Evidence:
+    """The points as *skill*, -log(error), in which a power law is a straight line over log size."""
+
+    features: np.ndarray  # points x pools x FEATURES; the first point is the one with the most data
+    largest: np.ndarray  # the largest size measured in each pool
+    skill: float  # at the first point
+    scale: float  # the usual change in skill for a doubling of the data
+    jitter: float  # the least doubt about a future measurement's skill
+    cushion: float  # added to errors, so that a perfect score has a finite skill
+
+
+def to_skill(scores: np.ndarray, metric: str, cushion: float) -> np.ndarray:
+    return -np.log(to_error(scores, metric) + cushion)
+
+
+def read_points(sizes: np.ndarray, scores: np.ndarray, metric: str, noise: float | None) -> Evidence:
+    """Every pool must have data at some point."""
+    bounded, largest = higher_is_better(metric) or metric == "error", sizes.max(axis=0)
+    cushion = 5e-4 if bounded else 1e-4 * float(scores[sizes.sum(1).argmax()]) or 1e-4 * float(scores.max()) or 1e-12
+    places, skills, repeats = _merge(np.log2(sizes / largest + SMALLEST), to_skill(scores, metric, cushion))
+    gains, distances = skills - skills[0], np.sqrt(((places - places[0]) ** 2).mean(1))
+    nearness = np.exp(-distances / 1.5)
+    scale = float(np.sqrt(nearness @ gains**2 / (nearness @ distances**2 + 1e-3))) + 0.01
+    relative_noise = min((noise or 0) * np.exp(skills[0]), 1)
+    slopes, misses = _local_fits(places, gains)
+    amounts = 2**places * largest
+    shares = amounts / amounts.sum(1, keepdims=True)
+    pools, column = sizes.shape[1], (slice(None), None)
+    features = np.broadcast_arrays(
+        places / 3,
+        2**places,
+        shares,
+        np.log(shares * pools + 1e-3) / 3,
+        np.log2(amounts.sum(1) / largest.sum())[column] / 3,
+        np.arcsinh(gains / scale)[column],
+        np.arcsinh(gains / scale / (distances + 0.3))[column],
+        np.arcsinh(gains / 0.01)[column] / 3,
+        np.arcsinh(slopes / scale * pools**0.5),
+        np.arcsinh(slopes / 0.01) / 3,
+        np.arcsinh(misses / scale * 10)[column] / 2,
+        np.log(np.sqrt(nearness @ misses**2 / nearness.sum()) / scale + 0.003) / 2 + 1,
+        np.log(scale / 0.05),
+        np.log(skills.clip(0) + 0.02)[column] * bounded,
+        float(bounded),
+        float(bool(noise)),
+        np.arcsinh(relative_noise / 0.02),
+        np.log(pools),
+    )
+    # Validation rows are shared by all points, so only a part of their standard error is new in the next score.
+    jitter = float(np.hypot(0.25 * relative_noise, repeats))
+    return Evidence(np.stack(features, axis=-1).astype(np.float32), largest, skills[0], scale, jitter, cushion)
+
+
+def _merge(places: np.ndarray, skills: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Average repeated or crowded points. The third result is the scatter of single runs that this removes."""
+    # Cells are narrowest near the most data, where the points say most about what comes next.
+    depth, width = np.sqrt(1 - places.clip(max=0)) - 1, 1e-3
+    while True:
+        _, cell, counts = np.unique((depth / width).round(), axis=0, return_inverse=True, return_counts=True)
+        if len(counts) <= MOST_POINTS[places.shape[1] > 1]:
+            break
+        width = max(1.25 * width, 0.02)
+    centres = np.stack([np.bincount(cell, axis) for axis in places.T], axis=1) / counts[:, None]
+    means = np.bincount(cell, skills) / counts
+    nearness = np.exp(places.mean(1)) * (counts[cell] > 1)
+    scatter = np.sqrt(nearness @ (skills - means[cell]) ** 2 / (nearness.sum() or 1))
+    order = np.argsort(-centres.sum(1), kind="stable")
+    return centres[order], means[order], float(scatter)
+
+
+def _local_fits(places: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At each point, the slopes of a plane through its neighbours, and how far the point is from that plane."""
+    offsets = places - places[:, None]
+    weights = np.exp(-np.sqrt((offsets**2).sum(-1)) / 0.8)
+    columns = np.concatenate([np.ones((*weights.shape, 1)), offsets], axis=-1)
+    weighted = (columns * weights[..., None]).swapaxes(1, 2)
+    ridge = np.diag([0] + [0.003] * places.shape[1])
+    planes = np.linalg.solve(weighted @ columns + ridge, (weighted @ gains)[..., None])[..., 0]
+    return planes[:, 1:], gains - planes[:, 0]

@@ -1,0 +1,35 @@
+"""What the metrics mean: a score is at best 1, a loss at best 0, and the error is the distance from that best."""
+
+import numpy as np
+
+from acquire.core.errors import InputError, suggest
+
+SCORES = ("accuracy", "balanced_accuracy", "f1", "precision", "recall", "auc", "r2", "score")
+LOSSES = ("rmse", "mae", "mse", "log_loss", "error", "perplexity", "wer", "loss")
+METRICS = SCORES + LOSSES
+
+
+def higher_is_better(metric: str) -> bool:
+    """True for a score and False for a loss."""
+    if metric not in METRICS:
+        raise InputError(
+            f'The metric "{metric}" is not one of {", ".join(METRICS)}.{suggest(metric, METRICS)}'
+            ' Use "score" for any other that is at best 1, and "loss" for any other that is at best 0.'
+        )
+    return metric in SCORES
+
+
+def span(metric: str) -> tuple[float, float]:
+    """The least and the greatest value that the metric can take."""
+    if not higher_is_better(metric):
+        return 0.0, np.inf
+    return (-np.inf if metric in ("r2", "score") else 0.0), 1.0
+
+
+def to_error(values: np.ndarray, metric: str) -> np.ndarray:
+    """The distance from the best value. The function is its own inverse."""
+    return 1 - values if higher_is_better(metric) else values
+
+
+def meets(values: np.ndarray, target: "float | np.ndarray", metric: str) -> np.ndarray:
+    return values >= target if higher_is_better(metric) else values <= target

@@ -1,0 +1,202 @@
+"""`plan_purchase`: checks the question, forecasts, and hands it to the planner named."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from acquire.core.errors import InputError, suggest
+from acquire.strategies.forecasters.auto import LearntForecast
+from acquire.strategies.forecasters.base import Forecast
+from acquire.strategies.forecasters.bootstrap import RESAMPLES, BootstrapForecast
+from acquire.strategies.forecasters.points import (
+    LEAST_POINTS,
+    as_floats,
+    as_points,
+    as_scores,
+    check_enough,
+    count_distinct,
+    refuse,
+)
+from acquire.strategies.metrics import higher_is_better, meets
+from acquire.strategies.planners.auto import plan_auto
+from acquire.strategies.planners.correction import fit_correction
+from acquire.strategies.planners.loc import estimate, fit_requirement, plan_estimate, plan_loc
+from acquire.strategies.planners.lookahead import FAIR
+from acquire.strategies.planners.optimiser import Optimiser, scatter
+from acquire.strategies.planners.subsets import LEAST_PILOT, pilot_size
+from acquire.strategies.planners.terms import HORIZON, Plan, Terms, check_terms
+from acquire.strategies.planners.verdicts import UNDECIDED, Verdicts, percent
+
+PLANNERS = ("auto", "loc", "regression", "ensemble", "corrected")
+PROXY_DOUBT = 0.3  # assumed: a similar class's error is within about 30% of the new class's, at the same size
+
+
+def plan_purchase(
+    sizes: ArrayLike,
+    scores: ArrayLike,
+    *,
+    owned: ArrayLike,
+    costs: ArrayLike,
+    target: ArrayLike,
+    limits: ArrayLike | None = None,
+    penalty: float | None = None,
+    risk: float | None = None,
+    rounds: int = 1,
+    metric: str = "accuracy",
+    method: str | Callable[..., Plan] = "auto",
+    seed: int = 0,
+    budget: float | None = None,
+    floors: ArrayLike | None = None,
+    noise: ArrayLike | None = None,
+    round_cost: float = 0.0,
+    setup: ArrayLike | None = None,
+    proxy: bool = False,
+    committed: bool = False,
+    family: str = "power",
+    correction: float | tuple[ArrayLike, ArrayLike] | None = None,
+) -> Plan:
+    """How many records of each pool to buy now, so as to meet `target` within `rounds` at the least cost.
+
+    Give the `penalty` for a miss or the `risk` of one that is accepted (default 0.1). `limits` is the most that can be
+    owned, and `floors` the least to own after this round. With a column of `scores` for each of several targets, all
+    must be met. docs/forecasting.md describes every keyword.
+
+    >>> sizes, scores = [100, 200, 400, 800, 1600], [0.70, 0.76, 0.81, 0.85, 0.88]
+    >>> plan = plan_purchase(sizes, scores, owned=[1600], costs=[0.5], target=0.9, rounds=3)
+    >>> plan.verdict, plan.chance >= 0.9
+    ('buy', True)
+    """
+    money: dict[str, Any] = {"owned": owned, "costs": costs, "limits": limits, "floors": floors, "setup": setup}
+    money |= {"round_cost": round_cost, "budget": budget, "rounds": rounds, "penalty": penalty, "risk": risk}
+    at, values = as_points(sizes, scores, metric)
+    terms = check_terms(at.max(axis=0, initial=0), committed=committed, **money)
+    targets, noises = _check_targets(values, target, noise, metric)
+    values = values.reshape(len(at), len(targets))
+    if callable(method):
+        goal = {
+            "target": target,
+            "metric": metric,
+            "seed": seed,
+            "noise": noise,
+            "proxy": proxy,
+            "committed": committed,
+        }
+        return adopt(method(sizes, scores, method="auto", **money, **goal), terms)
+    if method not in PLANNERS:
+        raise InputError(f'The planner "{method}" is not one of {", ".join(PLANNERS)}.{suggest(method, PLANNERS)}')
+
+    now = values[(at == terms.owned).all(axis=1)]
+    met = bool(not proxy and len(now) and meets(now.mean(axis=0), targets, metric).all())
+    unmeasured = ~at.any(axis=0) & (terms.most > terms.owned)
+    pilot = terms.afford(np.where(unmeasured | (terms.owned < LEAST_PILOT), pilot_size(terms.owned), 0))
+    if count_distinct(at) < LEAST_POINTS:
+        verdicts = Verdicts(terms, None, np.full(3, np.nan))
+        if met:
+            return verdicts.once(terms.least, 1, "met", "The target is already met.")
+        if (pilot > terms.owned).any():
+            return verdicts.once(pilot, np.nan, "pilot", "There is too little data to show a curve. Buy a pilot first.")
+        check_enough(at)
+
+    known = replace(terms, most=np.minimum(terms.most, np.floor(HORIZON * at.max(axis=0))).clip(terms.least))
+    forecasts: list[Any] = [
+        LearntForecast(at, column, metric, error, PROXY_DOUBT * proxy)
+        if method == "auto"
+        else BootstrapForecast(at, column, metric, family, seed, RESAMPLES if method in ("loc", "ensemble") else 1)
+        for column, error in zip(values.T, noises, strict=True)
+    ]
+    verdicts = Verdicts(terms, forecasts[0], _best_score(forecasts[0], known, seed))
+    if met:
+        return verdicts.once(terms.least, 1, "met", "The target is already met.")
+    if method in ("auto", "loc"):
+        plan = _optimise(method, forecasts, targets, known, verdicts, seed)
+    else:
+        margin = _margin(correction, metric, family) if method == "corrected" else 0
+        course = plan_estimate(estimate(forecasts, targets + margin, known, mean=True), known)
+        plan = verdicts.follow(course) if course else verdicts.decline(np.nan, np.nan)
+    if plan.verdict != "buy" and (pilot > terms.least)[unmeasured].any() and terms.spend(pilot) < (penalty or np.inf):
+        return verdicts.once(
+            pilot, np.nan, "pilot", "The pools measured are not enough, and another is untried. Buy a pilot."
+        )
+    return plan
+
+
+def _optimise(
+    method: str, forecasts: list[Any], targets: np.ndarray, terms: Terms, verdicts: Verdicts, seed: int
+) -> Plan:
+    def all_met(xp: Any, sizes: Any) -> Any:
+        """As if the targets were independent, which errs low where they rise together."""
+        return xp.stack([each.cdf(xp, sizes, target) for each, target in zip(forecasts, targets, strict=True)]).prod(0)
+
+    if method == "auto":
+        optimiser = Optimiser(all_met, terms, seed)
+        course = plan_auto(optimiser)
+    else:
+        unit = np.maximum(forecasts[0].sizes.max(axis=0), terms.pad)
+        optimiser = Optimiser(fit_requirement(estimate(forecasts, targets, terms), unit, terms, seed).cdf, terms, seed)
+        course = plan_loc(optimiser)
+    if course and len(course.sizes) and ((course.sizes > terms.least).any() or course.chances[-1] >= FAIR):
+        return verdicts.follow(course)
+    likeliest, best = optimiser.likeliest()
+    if terms.risk is not None and terms.rounds > 1 and best >= UNDECIDED and not terms.committed:
+        share = min(0.25, ((terms.least + terms.pad).sum() / max((likeliest - terms.least).sum(), 1)))
+        if ((pilot := terms.least + np.floor(share * (likeliest - terms.least))) > 1.2 * terms.least).any():
+            reason = (
+                f"The points cannot tell: the best purchase has a chance of {percent(best)}."
+                " A pilot would show more of the curve, for at most a quarter of that purchase."
+            )
+            return verdicts.once(pilot, best, "pilot", reason)
+    at_floors = optimiser.cdf(np, terms.least[None])[0] * (terms.least > terms.owned).any()
+    return verdicts.decline(best, float(at_floors))
+
+
+def _check_targets(
+    scores: np.ndarray, target: ArrayLike, noise: ArrayLike | None, metric: str
+) -> tuple[np.ndarray, list[float]]:
+    targets, noises = (
+        np.atleast_1d(as_scores(target, metric, "target")),
+        as_floats(0 if noise is None else noise, "noise"),
+    )
+    if targets.shape != (scores.shape[1:] or (1,)) or noises.shape not in ((), targets.shape):
+        raise InputError(
+            f"scores has shape {scores.shape}, target {targets.shape} and noise {noises.shape}."
+            " Give one target, and one noise if any, for each column of scores."
+        )
+    refuse(~np.isfinite(noises) | (noises < 0), noises, "noise", "A standard error is a number, 0 or more.")
+    return targets, np.broadcast_to(noises, targets.shape).tolist()
+
+
+def _margin(correction: float | tuple[ArrayLike, ArrayLike] | None, metric: str, family: str) -> float:
+    if correction is None:
+        raise InputError(
+            'The planner "corrected" needs a correction: a margin such as 0.02, or another curve\'s points.'
+        )
+    if isinstance(correction, tuple | list):
+        correction = fit_correction(*correction, metric=metric, family=family)
+    if not 0 <= correction < np.inf:
+        raise InputError(f"correction is {correction}. Give a margin, 0 or more.")
+    return correction if higher_is_better(metric) else -correction
+
+
+def _best_score(forecast: Forecast, terms: Terms, seed: int) -> np.ndarray:
+    cloud = scatter(terms, seed) * forecast.sizes.any(axis=0)
+    cloud = cloud[np.argsort(-terms.spend(cloud), kind="stable")[:: max(len(cloud) // 40, 1)]]
+    bands = forecast.quantiles(cloud, [0.05, 0.5, 0.95])
+    return bands[bands[:, 1].argmax() if higher_is_better(forecast.metric) else bands[:, 1].argmin()]
+
+
+def adopt(answer: Any, terms: Terms) -> Plan:
+    """A plug-in's answer as a `Plan`, once it is known to keep to the terms. It needs only `buy`."""
+    buy = np.atleast_1d(as_floats(getattr(answer, "buy", np.nan), "The planner's buy"))
+    if buy.shape != terms.owned.shape or not ((buy >= 0) & (buy == buy.round())).all():
+        raise InputError(f"The planner's answer has buy = {buy}. It must be whole records, 0 or more, for each pool.")
+    sizes = np.maximum(terms.owned + buy, terms.least)
+    if (sizes > terms.most).any() or terms.spend(sizes) > terms.budget * (1 + 1e-12):
+        raise InputError(f"The planner's answer has buy = {buy}, which is past the limits or the budget.")
+    if isinstance(answer, Plan) and (sizes == terms.owned + buy).all():
+        return answer
+    verdicts, chance = Verdicts(terms, None, np.full(3, np.nan)), float(getattr(answer, "chance", np.nan))
+    reason = getattr(answer, "reason", "") or "The planner gave no reason."
+    return verdicts.once(sizes, chance, "buy" if buy.any() else "out_of_reach", reason)
