@@ -63,7 +63,7 @@ def worth(
         raise InputError("`params` needs an `estimator`.")
     loaded = None if estimator is None else Model(estimator=estimator, params=dict(params or {})).load_estimator(Path())
     columns = {"group": group, "time": time, "features": features, "ignore": ignore}
-    sample = prepare(data, label, **columns, drop_ids=not picks_columns(loaded), reading=reading)
+    sample = prepare(data, label, **columns, may_drop=not picks_columns(loaded), reading=reading)
     classifies, metric, notes = _choose(sample.labels, task, metric, loaded)
     learner = Learner(loaded, classifies, named=isinstance(estimator, str))
     curve = measure(sample, learner, metric, seed, jobs, dask)
@@ -98,7 +98,7 @@ def worth(
         now=now,
         guessing=curve.guessing,
         beats_guessing=beats_guessing,
-        levels_off_at=_levels_off(curve, smooth, little) if verdict == "no" else None,
+        levels_off_at=_levels_off(curve, smooth, rows, little) if verdict == "no" else None,
         curve=_measured(curve, metric),
         gain=_gains(curve, smooth, sign),
         forecast=forecast,
@@ -132,6 +132,12 @@ def _choose(labels: pd.Series, task: str | None, metric: str | None, estimator: 
     if not classifies:
         if metric in metrics.OF_CLASSES:
             raise InputError(f'"{metric}" is for classes. Try "rmse".')
+        if (
+            task is metric is estimator is None
+            and labels.min() in (0, 1)
+            and labels.nunique() == labels.max() - labels.min() + 1
+        ):
+            notes.append(f'"{labels.name}" is predicted as a number. If it numbers classes, set `task`.')
         return False, metric or "rmse", notes
     counts = labels.value_counts()
     if len(counts) > len(labels) / 2:
@@ -167,10 +173,11 @@ def _verdict(double: Forecast, little: float, beats_guessing: bool) -> str:
     return "no" if double.gain_high < 3 * little else "unclear"
 
 
-def _levels_off(curve: Curve, smooth: Smooth, little: float) -> int | None:
-    sizes = np.geomspace(curve.sizes[0], 1.25 * curve.sizes[-1], 100)
-    is_flat = np.median(smooth.per_doubling(sizes), axis=0) < little
-    return int(float(f"{sizes[is_flat.argmax()]:.2g}")) if is_flat.any() else None
+def _levels_off(curve: Curve, smooth: Smooth, rows: int, little: float) -> int:
+    """The fewest rows that would score nearly as well as all of them."""
+    sizes = np.geomspace(curve.sizes[0], rows, 200)
+    is_near = np.median(smooth.between(sizes, np.array([rows])), axis=0) < little
+    return int(float(f"{sizes[is_near.argmax()]:.2g}"))
 
 
 def _point(size: int, quantiles: np.ndarray) -> Point:

@@ -30,8 +30,9 @@ class Smooth:
         """Draws x sizes: how much one more record improves the score."""
         return self.weights @ (-self._terms(sizes) * EXPONENTS / sizes[:, None]).T
 
-    def per_doubling(self, sizes: np.ndarray) -> np.ndarray:
-        return self.weights @ (self._terms(2 * sizes) - self._terms(sizes)).T
+    def between(self, fewer: np.ndarray, more: np.ndarray) -> np.ndarray:
+        """Draws x sizes: how much the score improves from `fewer` rows to `more`."""
+        return self.weights @ (self._terms(more) - self._terms(fewer)).T
 
     def _terms(self, sizes: np.ndarray) -> np.ndarray:
         return -((sizes[:, None] / self.smallest) ** -EXPONENTS)

@@ -66,7 +66,7 @@ class Appraisal:
     now: Point  # with all the rows
     guessing: float  # the score of a model that looks at no feature
     beats_guessing: bool
-    levels_off_at: int | None  # the size from which twice the rows gain little
+    levels_off_at: int | None  # the fewest rows that score nearly as well, where the verdict is no
     curve: list[Point]
     gain: list[Gain]
     forecast: list[Forecast]

@@ -1,7 +1,6 @@
 """Makes a user's table ready to learn from, leaving out whatever would let a model cheat."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from acquire.appraisal import cells, leaks
 from acquire.core import values
 from acquire.core.errors import InputError, suggest
 from acquire.core.tables import read_table
@@ -17,7 +17,6 @@ from acquire.training.features import kind_of
 from acquire.training.task import choose_features
 
 FEWEST_ROWS = 40
-_ID_NAME = re.compile(r"(?i:^(unnamed: \d+|index|row ?(names?|number)?|uuid|guid)$|(^|[\W_])id$)|[a-z]I[Dd]$")
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def prepare(
     time: Any = None,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
-    drop_ids: bool = True,
+    may_drop: bool = True,
     reading: Mapping[str, Any],
 ) -> Sample:
     """`label`, `group` and `time` are each a column's name, or a value for each row."""
@@ -54,7 +53,7 @@ def prepare(
     kept = choose_features(
         table.columns, special - set(named) | {labels.name}, named, [_find(table, name, "ignore") for name in ignore]
     )
-    labels = _tidy_labels(labels, is_file)
+    labels = cells.tidy_labels(labels, is_file)
     known = labels.notna().to_numpy()
     if not known.all():
         notes.append(f"{(~known).sum():,} rows with no label are left out.")
@@ -67,19 +66,18 @@ def prepare(
     if sparse.issparse(data):
         matrix, units = data.tocsr()[known], np.arange(len(labels))
     else:
-        ids = [name for name in table if drop_ids and not named and _is_id(table, name)]
+        table = cells.mend(table, reading.get("dates"), notes) if is_file else table
+        ids = [name for name in table if may_drop and not named and leaks.is_id(table, name)]
         if ids:
-            notes.append(f"{_listed(ids)} looks like an id, so it is not a feature. To use it, name it in `features`.")
-        if groups is None and times is None and (repeated := [name for name in ids if _names_groups(table[name])]):
-            groups = table[repeated[0]]
-            notes.append(f'Rows that share a "{groups.name}" stay together, so scores are for new ones.')
+            notes.append(f"Left out as ids: {_listed(ids)}. To use one, name it in `features`.")
         matrix = table.drop(columns=ids)
         if matrix.columns.empty:
             raise InputError(f'No column is left to predict "{labels.name}" from. Name some in `features`.')
-        units = _copies(matrix, labels, table[ids], notes)
-        matrix = _mend(matrix, notes) if is_file else matrix
+        if groups is None and times is None and not named:
+            groups, times = _structure(matrix, table[ids], notes)
+        units = leaks.copies(matrix, labels, table[ids], notes)
     if groups is not None:
-        units = _joined(units, groups)
+        units = leaks.joined(units, groups)
     return Sample(matrix, labels, units, None if times is None else _ranks(times, reading.get("dates")), notes)
 
 
@@ -122,94 +120,25 @@ def _column(table: pd.DataFrame, given: Any, role: str) -> pd.Series | None:
     return column if is_own else column.rename(column.name if column.name not in (None, *table) else f"the {role}")
 
 
-def _tidy_labels(labels: pd.Series, is_file: bool) -> pd.Series:
-    if kind_of(labels) == "number" and not isinstance(labels.dtype, pd.CategoricalDtype):
-        return labels.mask(np.isinf(labels.to_numpy(dtype=float, na_value=np.nan)))
-    text = labels.astype("string").str.strip()
-    if is_file and _is_mostly_numbers(text):
-        return _numbers(text, strict=True)
-    return text.mask(text.isin(["", "?", "N/A", "n/a", "#N/A", "NA", "NaN", "NULL", "null"] if is_file else [""]))
-
-
-def _is_id(table: pd.DataFrame, name: Any) -> bool:
-    column = table[name]
-    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date"):
-        return False
-    if kind == "number" and (column.dropna().astype(float) % 1 != 0).any():
-        return False
-    distinct = column.nunique()
-    if _ID_NAME.search(name):
-        return distinct > len(column) / 2 or _names_groups(column)
-    if distinct < 0.9 * len(column) or table.shape[1] == 1:
-        return False
-    if kind == "category":
-        return not _is_mostly_numbers(column.astype("string")) or column.astype("string").str.isdigit().all()
-    is_counter = column.max() - column.min() < 1.1 * distinct
-    return bool(is_counter or (column.is_monotonic_increasing and distinct == len(column)))
-
-
-def _names_groups(column: pd.Series) -> bool:
-    """Many values, each on a few rows, like patients or customers. A dozen shops are a feature."""
-    return max(20, len(column) / 200) <= column.nunique() < 0.95 * column.count()
-
-
-def _copies(features: pd.DataFrame, labels: pd.Series, ids: pd.DataFrame, notes: list[str]) -> np.ndarray:
-    """A number for each row, shared by its copies. Rows equal by chance, as in a narrow table, are not copies."""
-    codes = pd.DataFrame(np.column_stack([_codes(column) for column in (*(c for _, c in features.items()), labels)]))
-    units = pd.factorize(pd.util.hash_pandas_object(codes, index=False))[0]
-    if units.max() + 1 == len(units):
-        return units
-    log_chance = sum(np.log(np.bincount(column)[column] / len(codes)) for _, column in codes.items())
-    by_chance = log_chance + np.log(units.max() + 1) > np.log(1e-4)
-    own = _codes(ids.iloc[:, 0]) if ids.shape[1] else np.arange(len(units))
-    units = pd.factorize(units * (len(units) + 1) + np.where(by_chance, own + 1, 0))[0]
-    if (copies := len(units) - units.max() - 1) > len(units) / 200:
-        notes.append(f"{copies:,} rows repeat another. Copies stay together, so none is scored after being trained on.")
-    return units
-
-
-def _codes(column: pd.Series) -> np.ndarray:
-    return pd.factorize(column.astype(str) if column.dtype == object else column, use_na_sentinel=False)[0]
-
-
-def _joined(units: np.ndarray, groups: pd.Series) -> np.ndarray:
-    """Units in which each group is whole. Copies tie two groups together only while that leaves most groups apart."""
-    codes = pd.factorize(groups)[0]
-    codes = np.where(codes < 0, codes.max() + 1 + units, codes)  # a row with no group is its own
-    size = units.max() + codes.max() + 2
-    links = sparse.coo_array((np.ones(len(units)), (units, units.max() + 1 + codes)), shape=(size, size))
-    joined = sparse.csgraph.connected_components(links, directed=False)[1][units]
-    return pd.factorize(joined if np.bincount(joined).max() < len(units) / 10 else codes)[0]
+def _structure(features: pd.DataFrame, ids: pd.DataFrame, notes: list[str]) -> tuple[Any, Any]:
+    """The groups or the times that the table shows by itself."""
+    for name, column in features.items():
+        if leaks.orders_rows(column):
+            notes.append(f'Rows are in order of "{name}", so later ones are predicted from earlier ones.')
+            return None, column
+    for name, column in ids.items():
+        if leaks.names_groups(column):
+            notes.append(f'Rows that share a "{name}" stay together, so scores are for new ones.')
+            return column, None
+    return None, None
 
 
 def _ranks(times: pd.Series, spelling: str | None) -> np.ndarray:
     if kind_of(times) != "number":
-        times = values.as_dates(values.to_table(times.to_frame()).column(0), str(times.name), spelling).to_pandas()
+        times = cells.as_dates(times, spelling)
     if times.isna().any():
         raise InputError(f'time: {times.isna().sum():,} rows have no "{times.name or "time"}". Fill or remove them.')
     return pd.factorize(times, sort=True)[0]
-
-
-def _mend(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """One stray word would turn a column of numbers into thousands of categories."""
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        text = table[name].astype("string")
-        if _is_mostly_numbers(text) and (numbers := _numbers(text, strict=False)).count() < text.count():
-            example = text[numbers.isna() & text.notna()].iloc[0]
-            notes.append(f'"{name}" is read as numbers, and cells such as "{example[:30]}" as missing.')
-            table[name] = numbers
-    return table
-
-
-def _is_mostly_numbers(text: pd.Series) -> bool:
-    head = text.dropna().head(2000)
-    return head.nunique() > 20 and _numbers(head, strict=False).count() > 0.9 * len(head)
-
-
-def _numbers(text: pd.Series, strict: bool) -> pd.Series:
-    column = values.to_table(text.rename("text").to_frame()).column(0)
-    numbers = values.as_numbers(column, str(text.name), strict=strict)
-    return pd.Series(numbers.to_numpy(zero_copy_only=False), text.index, name=text.name)
 
 
 def _listed(names: Sequence[Any]) -> str:

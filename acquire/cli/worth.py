@@ -91,6 +91,7 @@ def _report(found: "Appraisal") -> Iterator[str]:
     yield table(["rows", found.metric, "90% interval", "o measured, * forecast".center(WIDTH + 2)], rows, left=0)
     last = found.gain[-1]
     yield ""
-    yield f"Near {last.size:,} rows, one more improves {found.metric} by {last.per_record:.1e} ({last.low:.1e} to {last.high:.1e})."
+    spread = f"{last.low:.1e} to {last.high:.1e}"
+    yield f"Near {last.size:,} rows, one more improves {found.metric} by {last.per_record:.1e} ({spread})."
     yield f'Trained {found.model} {found.fits} times, to predict "{found.label}" from {len(found.features)} columns.'
     yield from found.notes

@@ -16,7 +16,7 @@ from acquire.training.default import Blend, linear_model
 from acquire.training.features import Encoder, kind_of
 from acquire.training.metrics import OF_CLASSES, OF_NUMBERS, Predictions
 
-FEW_ROWS = 30  # of the rarest class: with fewer, an estimator may fairly refuse (neighbours, inner folds)
+FEW_ROWS = 100  # with fewer, an estimator may fairly refuse (neighbours, inner folds)
 MOST_CLASSES = 1000
 _READS_TABLES = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder", "TableVectorizer"}
 _READS_TEXT = {"CountVectorizer", "TfidfVectorizer", "HashingVectorizer"}
@@ -53,10 +53,9 @@ class Learner:
         """`table` is a DataFrame, or a sparse matrix of numbers."""
         if not table.shape[1]:
             raise InputError("No column is left to learn from. Check `features` and `ignore`.")
-        classes, rarest = None, len(labels)
+        classes = None
         if self.classifies:
-            classes, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
-            rarest = counts.min()
+            classes, labels = np.unique(labels, return_inverse=True)
             if len(classes) > MOST_CLASSES and self.estimator is None:
                 raise InputError(f'The label has {len(classes):,} classes. If it is a quantity, use the metric "rmse".')
         else:
@@ -68,11 +67,11 @@ class Learner:
             with warnings.catch_warnings(action="ignore"):
                 try:
                     estimator.fit(encode(table), labels)
-                    if rarest < FEW_ROWS:
+                    if len(labels) < FEW_ROWS:
                         estimator.predict(encode(table[:1]))  # some refuse only now
                     return Trained(estimator, encode, classes)
                 except ValueError as error:
-                    if rarest >= FEW_ROWS or not _is_too_few(error):
+                    if len(labels) >= FEW_ROWS or not _is_too_few(error):
                         raise
         guess = DummyClassifier() if self.classifies else DummyRegressor()
         return Trained(guess.fit(table, labels), _unchanged, classes)

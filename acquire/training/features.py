@@ -69,7 +69,10 @@ class Encoder:
         numbers = np.where(gaps, self.fill, numbers)
         if self.scale:
             numbers = (numbers - self.shift) / self.spread
-        blocks = [numbers.clip(0) if self.scale == "positive" else numbers, gaps[:, self.has_gaps].astype(float)]
+        blocks: list[Any] = [
+            numbers.clip(0) if self.scale == "positive" else numbers,
+            gaps[:, self.has_gaps].astype(float),
+        ]
         for codes, categories in zip(self.codes(frame).T, self.categories.values(), strict=True):
             rows = np.flatnonzero(codes >= 0)
             ones = (np.ones(len(rows)), (rows.astype(np.int32), codes[rows]))

@@ -15,6 +15,7 @@ import threading
 import traceback
 from contextlib import suppress
 from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -48,8 +49,7 @@ def pack(work: tuple[Any, ...], *users_code: Any) -> bytes:
 class Child:
     """One process that does packed work, a piece at a time."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self) -> None:
         self.batch: str | None = None  # whose work it is doing; None when it is idle
         self.output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115 (lives as long as the process)
         self.process: Any = subprocess.Popen(
@@ -57,17 +57,23 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.output,
-            env=dict.fromkeys(_THREAD_LIMITS, str(threads)) | dict(os.environ),
             start_new_session=True,
         )
 
-    def run(self, work: bytes, timeout: float) -> Any:
+    def run(self, work: bytes, timeout: float, threads: int) -> Any:
         self.output.truncate(0)
+        path = [str(Path(place).absolute()) for place in sys.path]
+        environment = dict.fromkeys(_THREAD_LIMITS, str(threads)) | dict(os.environ)
         expired = threading.Event()
-        timer = threading.Timer(timeout, lambda: (expired.set(), self.kill()))
+
+        def expire() -> None:
+            expired.set()
+            self.kill()
+
+        timer = threading.Timer(timeout, expire)
         timer.daemon = True
         try:
-            pickle.dump(([os.path.abspath(p) for p in sys.path], dict(os.environ), work), self.process.stdin)  # noqa: PTH100
+            pickle.dump((path, environment, work), self.process.stdin)
             self.process.stdin.flush()
             pickle.load(self.process.stdout)  # the child has loaded the work, and what that imports
             timer.start()
@@ -116,12 +122,12 @@ def call(work: bytes, timeout: float, threads: int, batch: str) -> Any:
     with _lock:
         if batch in _ended:
             return None
-        idle = (c for c in _children if c.batch is None and c.threads == threads and c.process.poll() is None)
+        idle = (c for c in _children if c.batch is None and c.process.poll() is None)
         if (child := next(idle, None)) is None:
-            _children.append(child := Child(threads))
+            _children.append(child := Child())
         child.batch = batch
     try:
-        result = child.run(work, timeout)
+        result = child.run(work, timeout, threads)
     except BaseException:
         with _lock:
             _children.remove(child)
@@ -185,6 +191,7 @@ def _serve() -> None:
     while True:
         path, environment, packed = inbox.get()
         sys.path[:] = dict.fromkeys(path + sys.path)
+        os.environ.clear()
         os.environ.update(environment)
         function, *arguments = pickle.loads(packed)
         reply(pickle.dumps(None))

@@ -33,12 +33,12 @@ def run_jobs(model: Model, task: Task, jobs: Iterable[Job]) -> Iterator[tuple[st
     task = replace(task, folder=task.folder.resolve())
     _check(model, task)
     batch, failures = uuid.uuid4().hex, []
-    threads = 1 if model.dask else max(1, cpu_count() // effective_n_jobs(model.jobs))
     try:
         with parallel(
             model.jobs, model.dask, backend="threading", batch_size=1, return_as="generator_unordered"
         ) as run:
             for works in _in_lots(model, task, jobs):
+                threads = 1 if model.dask else max(1, cpu_count() // min(len(works), effective_n_jobs(model.jobs)))
                 calls = (delayed(_attempt)(name, work, model.timeout, threads, batch) for name, work in works)
                 for name, result in run(calls):
                     if isinstance(result, TrainingFailed):

@@ -3,11 +3,12 @@
 import hashlib
 import inspect
 import json
-import os
+import re
 import shlex
 import shutil
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -18,6 +19,7 @@ from acquire.core.errors import InputError, suggest
 from acquire.core.money import MOST, PLACES
 
 ARGUMENTS = ("train", "validation", "unlabelled", "seed", "label", "features")  # what a function may ask for
+_SETTINGS = re.compile(r"\.(toml|ya?ml|cfg|ini|gin)$|(conf|param|setting)\w*\.json$")
 _TYPE_OF = {"estimator": "sklearn", "params": "sklearn", "function": "python", "command": "command"}
 
 
@@ -29,14 +31,14 @@ class Model(BaseModel):
     params: dict[str, Any] = {}
     function: Any = None  # "train.py:fit" or, from Python, the function
     command: list[str] | str | None = None
-    features: list[str] | None = Field(None, min_length=1)
+    features: list[str] | None = Field(default=None, min_length=1)
     ignore: list[str] = []
-    version: str = Field("", coerce_numbers_to_str=True)
-    timeout: float = Field(3600, gt=0, le=10**8)
+    version: str = Field(default="", coerce_numbers_to_str=True)
+    timeout: float = Field(default=3600, gt=0, le=10**8)
     jobs: int = -1
     dask: str | None = None
-    max_runs: int | None = Field(None, gt=0)
-    run_cost: Decimal = Field(Decimal(0), ge=0, le=MOST, decimal_places=PLACES)
+    max_runs: int | None = Field(default=None, gt=0)
+    run_cost: Decimal = Field(default=Decimal(0), ge=0, le=MOST, decimal_places=PLACES)
 
     @field_validator("jobs")
     @classmethod
@@ -67,7 +69,7 @@ class Model(BaseModel):
         """Changes when what is trained changes, and not with where, how long or at what cost it runs."""
         settings = [self.type, self.params, self.words, self.features, sorted(self.ignore), self.version]
         code = [_identity(thing, folder) for thing in (self.estimator, self.function)]
-        scripts = [_digest(folder / word) for word in self.words if not Path(word).is_absolute() or _is_script(word)]
+        scripts = [_digest(folder / name) for name in self._files()]
         text = json.dumps([settings, code, scripts], sort_keys=True, default=lambda value: _identity(value, folder))
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -116,6 +118,13 @@ class Model(BaseModel):
                 )
         return function
 
+    def _files(self) -> list[str]:
+        """The command's scripts and settings. Any other file that it names may be one that it writes, such as a log."""
+        names = [word.rpartition("=")[2] for word in self.words]
+        modules = [name.replace(".", "/") + ".py" for flag, name in pairwise(names) if flag == "-m"]
+        own_program = [name for name in names[:1] if not Path(name).is_absolute()]
+        return own_program + modules + [name for name in names if _is_script(name) or _SETTINGS.search(name)]
+
     def _check_command(self, folder: Path) -> None:
         program, *arguments = self.words
         if not shutil.which(str(folder.resolve() / program) if "/" in program else program):
@@ -136,9 +145,10 @@ def _is_script(word: str) -> bool:
 
 
 def _digest(path: Path) -> str | None:
-    # Scripts and their settings are small. A large file is data or a checkpoint, which `version` stands for.
-    is_file = os.path.isfile(path)  # noqa: PTH113 (an argument may be too long for a path)
-    return hashlib.sha256(path.read_bytes()).hexdigest() if is_file and path.stat().st_size < 10**6 else None
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:  # `check` reports a file that is missing
+        return None
 
 
 def _identity(thing: Any, folder: Path) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import re
 import subprocess
@@ -148,4 +149,9 @@ def _in_folder(model: Model, task: Task) -> Any:
 
 
 def _threads(model: Model, job: Job) -> Any:
-    return _THREAD_POOLS.limit(limits=1) if model.type == "sklearn" and len(job.train) < SMALL else nullcontext()
+    """This run's share of the cores. Libraries read it from the environment only when they are first imported."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    threads = int(share) if share.isdigit() and (model.type != "sklearn" or len(job.train) >= SMALL) else 1
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(threads)
+    return _THREAD_POOLS.limit(limits=threads)

@@ -9,7 +9,7 @@ from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ri
 from sklearn.model_selection import ShuffleSplit, learning_curve
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import acquire
 from acquire import InputError
@@ -115,6 +115,14 @@ def test_the_future_is_never_trained_on():
     model = KNeighborsRegressor(1)
     assert acquire.worth(walk, "level", estimator=model, ignore=["day"]).curve[-1].score < 2
     assert acquire.worth(walk, "level", estimator=model, time="day").curve[-1].score == pytest.approx(17.75, abs=0.1)
+
+
+def test_a_file_in_order_of_its_dates_is_scored_on_later_rows(tmp_path):
+    days = pd.date_range("2020-01-01", periods=500).strftime("%d/%m/%Y")
+    pd.DataFrame({"day": days, "level": np.arange(500.0)}).to_csv(tmp_path / "walk.csv", index=False)
+    found = acquire.worth(tmp_path / "walk.csv", "level", estimator=DecisionTreeRegressor())
+    assert found.curve[-1].score > 17
+    assert 'in order of "day"' in found.notes[0]
 
 
 def test_the_default_model_takes_text_gaps_and_a_class_of_one():

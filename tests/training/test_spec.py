@@ -83,3 +83,12 @@ def test_check_names_what_cannot_be_loaded(settings, message, tmp_path):
 def test_reading_a_campaign_imports_no_learner():
     code = "import sys, acquire.training.spec; print({'sklearn', 'pandas', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_fingerprint_follows_a_commands_settings_and_not_its_log(tmp_path):
+    model = Model(type="command", command="python -m fit --config=run.yaml --log run.log {train} {out}")
+    seen = [model.fingerprint(tmp_path)]
+    for name in ("run.log", "run.yaml", "fit.py"):
+        (tmp_path / name).write_text("changed")
+        seen.append(model.fingerprint(tmp_path))
+    assert seen[0] == seen[1] != seen[2] != seen[3]

@@ -1,0 +1,63 @@
+"""Reads the cells that a file's reader must leave as text, because only their use tells what they are."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acquire.core import values
+from acquire.core.errors import InputError
+from acquire.training.features import kind_of
+
+_DATE = (
+    r"\s*(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?/\d\d?/\d\d|\d\d?[.-]\d\d?[.-]\d{4}"
+    r"|(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),?[ -]\d\d)"
+)
+
+
+def tidy_labels(labels: pd.Series, is_file: bool) -> pd.Series:
+    if kind_of(labels) == "number" and not isinstance(labels.dtype, pd.CategoricalDtype):
+        return labels.mask(np.isinf(labels.to_numpy(dtype=float, na_value=np.nan)))
+    text = labels.astype("string").str.strip()
+    if is_file and is_mostly_numbers(text):
+        return _numbers(text, strict=True)
+    return text.mask(text.isin(["", "?", "N/A", "n/a", "#N/A", "NA", "NaN", "NULL", "null"] if is_file else [""]))
+
+
+def mend(table: pd.DataFrame, dates: str | None, notes: list[str]) -> pd.DataFrame:
+    """One stray word would turn a column of numbers into thousands of categories, and so would dates like 31/01/24."""
+    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+        text = table[name].astype("string")
+        if is_mostly_numbers(text) and (numbers := _numbers(text, strict=False)).count() < text.count():
+            example = text[numbers.isna() & text.notna()].iloc[0]
+            notes.append(f'"{name}" is read as numbers, and cells such as "{example[:30]}" as missing.')
+            table[name] = numbers
+        elif text.notna().any() and text.dropna().head(200).str.match(_DATE).all():
+            try:
+                table[name] = as_dates(text, dates)
+            except InputError as error:
+                notes.append(f"{error} Until then it is read as plain text.")
+    return table
+
+
+def is_mostly_numbers(text: pd.Series) -> bool:
+    head = text.dropna().head(2000)
+    return head.nunique() > 20 and _numbers(head, strict=False).count() > 0.9 * len(head)
+
+
+def _numbers(text: pd.Series, strict: bool) -> pd.Series:
+    numbers = values.as_numbers(_arrow(text), str(text.name), strict=strict)
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), text.index, name=text.name)
+
+
+def as_dates(column: pd.Series, spelling: str | None) -> pd.Series:
+    return (
+        values.as_dates(_arrow(column), str(column.name), spelling)
+        .to_pandas()
+        .set_axis(column.index)
+        .rename(column.name)
+    )
+
+
+def _arrow(column: pd.Series) -> Any:
+    return values.to_table(column.rename("cells").to_frame()).column(0)

@@ -1,0 +1,72 @@
+"""Finds what would let a model cheat: ids, copies of a row, rows of one group, and rows in order of time."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from acquire.appraisal.cells import is_mostly_numbers
+from acquire.training.features import kind_of
+
+_ID_NAME = re.compile(r"(?i:^(unnamed: \d+|index|row ?(names?|number)?|uuid|guid)$|(^|[\W_])id$)|[a-z]I[Dd]$")
+
+
+def is_id(table: pd.DataFrame, name: Any) -> bool:
+    column = table[name]
+    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date"):
+        return False
+    if kind == "number" and (column.dropna().astype(float) % 1 != 0).any():
+        return False
+    distinct = column.nunique()
+    if _ID_NAME.search(name):
+        return distinct > len(column) / 2 or names_groups(column)
+    if distinct < 0.9 * len(column) or table.shape[1] == 1:
+        return False
+    if kind == "category":
+        return not is_mostly_numbers(column.astype("string")) or column.astype("string").str.isdigit().all()
+    is_counter = column.max() - column.min() < 1.1 * distinct
+    return bool(is_counter or (column.is_monotonic_increasing and distinct == len(column)))
+
+
+def names_groups(column: pd.Series) -> bool:
+    """Many values, each on a few rows, like patients or customers. A dozen shops are a feature."""
+    return max(20, len(column) / 200) <= column.nunique() < 0.95 * column.count()
+
+
+def copies(features: pd.DataFrame, labels: pd.Series, ids: pd.DataFrame, notes: list[str]) -> np.ndarray:
+    """A number for each row, shared by its copies. Rows equal by chance, as in a narrow table, are not copies."""
+    codes = pd.DataFrame(np.column_stack([_codes(column) for column in (*(c for _, c in features.items()), labels)]))
+    units = pd.factorize(pd.util.hash_pandas_object(codes, index=False))[0]
+    if units.max() + 1 == len(units):
+        return units
+    log_chance = sum(np.log(np.bincount(column)[column] / len(codes)) for _, column in codes.items())
+    by_chance = log_chance + np.log(units.max() + 1) > np.log(1e-4)
+    own = _codes(ids.iloc[:, 0]) if ids.shape[1] else np.arange(len(units))
+    units = pd.factorize(units * (len(units) + 1) + np.where(by_chance, own + 1, 0))[0]
+    if (repeats := len(units) - units.max() - 1) > len(units) / 200:
+        notes.append(
+            f"{repeats:,} rows repeat another. Copies stay together, so none is scored after being trained on."
+        )
+    return units
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    return pd.factorize(column.astype(str) if column.dtype == object else column, use_na_sentinel=False)[0]
+
+
+def joined(units: np.ndarray, groups: pd.Series) -> np.ndarray:
+    """Units in which each group is whole. Copies tie two groups together only while that leaves most groups apart."""
+    codes = pd.factorize(groups)[0]
+    codes = np.where(codes < 0, codes.max() + 1 + units, codes)  # a row with no group is its own
+    size = units.max() + codes.max() + 2
+    links = sparse.coo_array((np.ones(len(units)), (units, units.max() + 1 + codes)), shape=(size, size))
+    joined = sparse.csgraph.connected_components(links, directed=False)[1][units]
+    return pd.factorize(joined if np.bincount(joined).max() < len(units) / 10 else codes)[0]
+
+
+def orders_rows(column: pd.Series) -> bool:
+    """Whether these are dates by which the rows are sorted."""
+    is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing
+    return is_sorted and kind_of(column) == "date" and column.value_counts(normalize=True).max() < 0.1
