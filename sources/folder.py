@@ -143,7 +143,7 @@ class Folder(Source):
             how = "Put the records in this folder, as CSV, TSV, Excel, JSON Lines or Parquet, in one file or several."
         else:
             wanted = f"{order.count:,} labels"
-            how = f'Fill in the column "{self._label_column()}" of {TO_LABEL}, or of a copy in this folder. Keep "_record".'
+            how = f'Fill in the column "{self._label_column()}" of {TO_LABEL}, or of a copy here. Keep "_record".'
         lines = [
             f"Purchase order {order.key}",
             f"Vendor: {self.context.name}",

@@ -78,7 +78,8 @@ class LabelStudio(Source):
         # Editions that import in the background show the tasks late, and until then a missing one is not deleted.
         importing = ticket["import"] and self._call("GET", f"projects/{self.project}/imports/{ticket['import']}/")
         done = not importing or importing["status"] in ("completed", "failed")
-        labels, waiting = {}, set()
+        labels: dict[int, dict[str, Any]] = {}
+        waiting = set()
         for task in self._tasks(order):
             annotations = [annotation for annotation in task["annotations"] if not annotation["was_cancelled"]]
             if not task["is_labeled"] and len(annotations) < max(task.get("overlap") or 1, 1):

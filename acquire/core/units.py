@@ -101,7 +101,7 @@ def show(value: float | Decimal, unit: str) -> str:
     for word, scale in reversed(table.SCALE_WORDS.items()):
         if abs(rounded) >= scale >= 10**6:
             return f"{rounded / scale:,.10g} {word} {unit}"
-    number = f"{value:,.0f}" if abs(value) >= 100 else f"{rounded:g}"
+    number = f"{value:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
     return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
 
 

@@ -89,7 +89,8 @@ class SourceConformance:
         for group in groups:
             table = values.to_table(self._buy(replace(self._order(), group=group)).records)
             for name, wanted in group.values.items():
-                assert (column := values.find_column(table.column_names, name)), f"the records have no {name}"
+                column = values.find_column(table.column_names, name)
+                assert column, f"the records have no {name}"
                 found = {values.fold(value) for value in values.as_text(table[column]).to_pylist()}
                 assert found == {values.fold(wanted)}, f"an order for {group} brought {found}"
 

@@ -79,12 +79,15 @@ def _tables(
     def checked_rows() -> Iterator[list[str]]:
         return _checked_rows(file, encoding, dialect, place, len(names))
 
-    given, checked = 0, False
+    given = 0
     if encoding.removesuffix("-sig") == "utf-8" and not dialect.spaced:
         deque(islice(header := dialect.rows(sample), place + 1), maxlen=0)
+        # Arrow forgives stray quotes: it drops one in the midst of a value, and an open one joins rows into a cell.
+        text = rb'[^"\r\n%s]' % re.escape(dialect.separator.encode())
+        if checked := dialect.quoted and _holds(file, rb'"(?<=%s")%s' % (text, text)):
+            deque(checked_rows(), maxlen=0)
         with suppress(pa.ArrowInvalid):  # Python's parser then goes on, or names the line that is wrong
             for table in _read_with_arrow(file, dialect, header.line_num, names):
-                # Arrow forgives a stray quote, which joins rows into one cell.
                 if not checked and any(_has_line_break(column) for column in table.columns):
                     deque(checked_rows(), maxlen=0)
                     checked = True
@@ -123,7 +126,7 @@ def _find_dialect(file: str, encoding: str, sample: list[str], options: Options)
     def fit(dialect: Dialect) -> tuple[float, bool, int]:
         rows = list(dialect.rows(body))
         width, share = layout.usual_width(rows)
-        header = next((row for row in rows if layout.filled(row)), [])
+        header: list[str] = next((row for row in rows if layout.filled(row)), [])
         return (share if width > 1 else 0.5 * (len(header) > 1)), len(header) == width, width
 
     separator = options.separator or (told and told[1])
@@ -147,10 +150,15 @@ def _is_spaced(lines: list[str], separator: str) -> bool:
     return sum(spaces) > len(spaces) / 2
 
 
-def _quotes_are_sound(file: str, encoding: str, dialect: Dialect) -> bool:
+def _holds(file: str, pattern: bytes) -> bool:
+    """Whether the file's bytes match a pattern that starts with a quote."""
     with files.open_stream(file) as stream:
-        if not any(b'"' in block for block in iter(lambda: stream.read(1 << 20), b"")):
-            return True
+        return any(b'"' in block and re.search(pattern, block) for block in iter(lambda: stream.read(1 << 20), b""))
+
+
+def _quotes_are_sound(file: str, encoding: str, dialect: Dialect) -> bool:
+    if not _holds(file, b'"'):
+        return True
     with open_lines(file, encoding) as lines:
         try:
             deque(dialect.rows(lines, strict=True), maxlen=0)

@@ -6,6 +6,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -64,9 +65,10 @@ def open_stream(file: str) -> pa.NativeFile:
 
 def partitions(file: str, path: str | Path) -> dict[str, str]:
     """The columns that folders such as year=2024 stand for, beneath the fixed part of `path`."""
-    fixed = _WILDCARD.split(str(path) if "://" in str(path) else Path(path).expanduser().as_posix())[0]
-    beneath = PurePosixPath(file).parts[len(PurePosixPath(fixed).parts) - (fixed != str(path)) : -1]
-    return dict(map(unquote, part.split("=", 1)) for part in beneath if "=" in part)
+    whole = PurePosixPath(str(path) if "://" in str(path) else Path(path).expanduser().as_posix())
+    fixed = len(list(takewhile(lambda part: not _WILDCARD.search(part), whole.parts)))
+    beneath = PurePosixPath(file).parts[fixed:-1]
+    return {unquote(name): unquote(value) for name, value in (part.split("=", 1) for part in beneath if "=" in part)}
 
 
 def is_table(name: str) -> bool:

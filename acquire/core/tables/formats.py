@@ -1,7 +1,6 @@
 """One file of any format, as tables. Their types may differ from one to the next."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, time
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from acquire.core.errors import InputError, suggest
-from acquire.core.tables import cells, delimited, files, layout
+from acquire.core.tables import cells, delimited, files, json_lines, layout
 from acquire.core.tables.options import BATCH_BYTES, BATCH_ROWS, MAX_RECORD_BYTES, TOO_LONG, Options, check_width
 from acquire.core.values.records import to_table
 from acquire.core.values.text import spell
@@ -24,7 +23,7 @@ def read(file: str, options: Options, choose: Choose) -> Iterator[pa.Table]:
     if suffix in files.PARQUET:
         return _parquet(file, choose)
     if suffix in files.JSON:
-        return _json(file, options)
+        return json_lines.read(file, options)
     if suffix in files.EXCEL:
         return cells.interpret(_excel(file, options), replace(options, decimal=options.decimal or "."))
     separator, tables = delimited.read(file, options)
@@ -55,63 +54,24 @@ def _parquet(file: str, choose: Choose) -> Iterator[pa.Table]:
         yield from map(to_table, parquet.iter_batches(rows, columns=names))
 
 
-def _json(file: str, options: Options) -> Iterator[pa.Table]:
-    encoding = delimited.find_encoding(file, options)
-    with files.open_stream(file) as stream:
-        is_list = stream.read(256).decode(encoding, "ignore").lstrip().startswith("[")
-    with delimited.open_lines(file, encoding, limit=-1 if is_list else MAX_RECORD_BYTES) as lines:
-        records = _parse("".join(lines), 1) if is_list else _json_lines(lines)
-        found = False
-        for batch in _in_batches(records):
-            found = True
-            try:
-                yield to_table(batch)
-            except TypeError as error:
-                raise InputError(f'{error} Write each like {{"id": 1}}.') from None
-    if not found and not is_list:
-        raise InputError('it is empty. Write one record on each line, like {"id": 1}.')
-
-
-def _json_lines(lines: Iterable[str]) -> Iterator[Any]:
-    for number, line in enumerate(lines, 1):
-        if not line.isspace():
-            yield _parse(line, number)
-
-
-def _in_batches(records: Iterable[Any]) -> Iterator[list[Any]]:
-    batch, fields = [], 0
-    for record in records:
-        batch.append(record)
-        if (fields := fields + (len(record) if isinstance(record, dict) else 1)) >= 2 * BATCH_ROWS:
-            yield batch
-            batch, fields = [], 0
-    if batch:
-        yield batch
-
-
-def _parse(text: str, line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        line += min(error.lineno - 1, text.rstrip().count("\n"))
-        raise InputError(f"line {line:,} is not JSON ({error.msg}). Put each record on a line of its own.") from None
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"line {line:,} cannot be read: {error}") from None
-
-
 def _excel(file: str, options: Options) -> Iterator[pa.Table]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with files.open_stream(file) as stream:
             book = CalamineWorkbook.from_filelike(pa.BufferReader(stream.read()))
-        sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet))
+        has_merges = files.suffix(file) in (".xlsx", ".xlsm", ".xls")
+        sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet), load_merged_cells=has_merges)
         if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_SHEET_CELLS:
             raise InputError(f"its sheet spans more than {MAX_SHEET_CELLS:,} cells. Save it as CSV.")
         rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
     except CalamineError as error:
         raise InputError(f"it is not a workbook that can be read ({error}). Save it again, or as CSV.") from None
     place, names = layout.find_header(rows[: layout.SAMPLE_ROWS + (options.header_row or 0)], options.header_row)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        if place < top < len(rows) and column < len(names):  # a cell merged downwards is each of its rows' value
+            for row in rows[top + 1 : bottom + 1]:
+                row[column] = rows[top][column]
     return delimited.from_rows(iter(rows[place + 1 :]), names)
 
 
@@ -124,7 +84,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> str:
     if wanted is not None:
         raise InputError(f'it has no sheet "{wanted}", only {", ".join(names)}.{suggest(wanted, names)}')
     if len(names) > 1:  # a sheet of notes has one column
-        sheets = [book.get_sheet_by_name(name) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         tables = [sheet for sheet in sheets if sheet.width > 1] or [sheet for sheet in sheets if sheet.width]
         names = [sheet.name for sheet in tables] or names[:1]
     if len(names) > 1:

@@ -98,7 +98,11 @@ def _could_be_header(row: Sequence[str]) -> bool:
 
 def _is_series(numbers: list[int]) -> bool:
     steps = {later - earlier for earlier, later in pairwise(numbers)}
-    return len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or min(steps) == 1)
+    return (
+        len(steps) == 1
+        and min(steps) > 0
+        and (len(numbers) > 2 or 1900 < numbers[0] < numbers[1] < 2100 or numbers == [0, 1])
+    )
 
 
 def _check_header(rows: Rows, place: int) -> None:
@@ -106,25 +110,23 @@ def _check_header(rows: Rows, place: int) -> None:
     below = [(number, row) for number, row in enumerate(rows, 1) if number > place + 1 and filled(row)]
     if not below:
         return
-    number, second = below[0]
-    if not _could_be_header(header) and list(map(_is_number, header)) == list(map(_is_number, second)):
+    if not _could_be_header(header) and list(map(_is_number, header)) == list(map(_is_number, below[0][1])):
         raise InputError(
             f"row {place + 1} ({_quote(header)}) looks like a record, not a header. "
             f"Add a row of column names or, if these are the names, set `header_row = {place + 1}`."
         )
-    body = [row for _, row in below[1:] if len(row) == len(header)]
-    numeric = [column for column in range(len(second)) if _all_numbers(body, column)]
-    words = [column for column in numeric if _is_word(second[column])]
-    if (
-        len(body) > 1
-        and words
-        and not any(map(_is_number, second))
-        and (len(words) > 1 or filled(second) < len(second))
-    ):
-        raise InputError(
-            f"row {number} ({_quote(second)}) has words where the rows below have numbers. If it holds units, "
-            f"delete it. If it holds the names, set `header_row = {number}`; if a record, `header_row = {place + 1}`."
-        )
+    for at, (number, row) in enumerate(below[:20]):
+        if any(map(_is_number, row)) or row == header or len(row) != len(header):
+            continue
+        above, body = [row for _, row in below[:at]], [row for _, row in below[at + 1 :]]
+        words = [column for column, cell in enumerate(row) if _is_word(cell) and _all_numbers(body, column)]
+        # One word among numbers is only a bad cell, as is a row of words with records above it.
+        stands_out = len(words) > 1 or (words and filled(row) < len(row))
+        if len(body) > 1 and stands_out and not any(_all_numbers(above, column) for column in words):
+            raise InputError(
+                f"row {number} ({_quote(row)}) has words where the rows below have numbers. If it holds units, delete "
+                f"it. If it holds the names, set `header_row = {number}`; if a record, `header_row = {place + 1}`."
+            )
 
 
 def _all_numbers(rows: Rows, column: int) -> bool:

@@ -20,7 +20,7 @@ KEPT_BYTES = 256 << 20  # a larger text file is read twice: once for its types, 
 
 def read_table(path: str | Path, *, columns: Sequence[str] | None = None, **options: Any) -> pa.Table:
     """The whole table. Of `columns`, those that the files have, under the files' own spelling."""
-    return pa.concat_tables(_Reader(path, columns, options).tables(keep=float("inf")))
+    return _joined(_Reader(path, columns, options).tables(keep=float("inf")))
 
 
 def read_batches(path: str | Path, *, columns: Sequence[str] | None = None, **options: Any) -> Iterator[pa.Table]:
@@ -104,6 +104,15 @@ def _text_for_null(schema: pa.Schema) -> pa.Schema:
     return pa.schema(field.with_type(pa.string()) if field.type == pa.null() else field for field in schema)
 
 
+def _joined(tables: Iterable[pa.Table]) -> pa.Table:
+    parts = list(tables)
+    if parts[0].num_columns:
+        return pa.concat_tables(parts)
+    return pa.Table.from_arrays([pa.nulls(sum(map(len, parts)))], names=["rows"]).select(
+        []
+    )  # Arrow would lose the count
+
+
 def _in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     waiting: list[pa.Table] = []
     rows = size = given = 0
@@ -111,13 +120,13 @@ def _in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         waiting.append(table)
         rows, size = rows + len(table), size + table.get_total_buffer_size()
         if rows >= 0.8 * BATCH_ROWS or size >= BATCH_BYTES:
-            whole = pa.concat_tables(waiting)
+            whole = _joined(waiting)
             pieces = max(1, round(rows / BATCH_ROWS))
             for piece in range(pieces):
                 yield whole[rows * piece // pieces : rows * (piece + 1) // pieces]
             waiting, rows, size, given = [], 0, 0, given + rows
     if rows or not given:
-        yield pa.concat_tables(waiting)
+        yield _joined(waiting)
 
 
 @contextmanager

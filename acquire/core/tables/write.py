@@ -20,7 +20,9 @@ from acquire.core.values.text import as_text
 WRITTEN = (".csv", ".tsv", *files.JSON, *files.PARQUET)
 
 
-def write_table(batches: Iterable[pa.Table] | pa.Table, path: str | Path, *, spreadsheet: bool = False) -> int:
+def write_table(
+    batches: Iterable[pa.Table | pa.RecordBatch] | pa.Table, path: str | Path, *, spreadsheet: bool = False
+) -> int:
     """Write tables of one schema in the format of `path`'s extension, and return the number of rows.
 
     With `spreadsheet`, text that a spreadsheet would run as a formula gets an apostrophe before it.

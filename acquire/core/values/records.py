@@ -16,7 +16,7 @@ def to_table(records: Any) -> pa.Table:
     if isinstance(records, pa.RecordBatch):
         records = pa.Table.from_batches([records])
     if isinstance(records, pa.Table):
-        return _table(records.column_names, records.columns)
+        return _table(records.column_names, records.columns) if records.num_columns else records
     if hasattr(records, "iloc") and hasattr(records, "columns"):
         return _from_frame(records)
     if hasattr(records, "__arrow_c_stream__") and hasattr(records, "schema"):

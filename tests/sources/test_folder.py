@@ -1,0 +1,153 @@
+from pathlib import Path
+
+import pytest
+
+from acquire import Group, InputError, Order
+from acquire.core import tables
+from acquire.sources.base import Context
+from acquire.sources.folder import Folder
+from acquire.sources.testing import SourceConformance
+
+
+class TestFolder(SourceConformance):
+    groups = (Group("women", {"sex": "F"}),)
+
+    @pytest.fixture(autouse=True)
+    def vendor(self, tmp_path):
+        self.root = tmp_path
+
+    def make_source(self):
+        return Folder(str(self.root), settle=0)
+
+    def charges(self):
+        return len(list(self.root.glob("*/order.txt")))
+
+    def fulfil(self, order, ticket):
+        (Path(ticket) / "a.csv").write_text("id,sex\n" + "".join(f"{order.key}{n},F\n" for n in range(order.count)))
+
+
+class TestFolderAsLabeller(TestFolder):
+    groups, to_label = (), ({"text": "good"}, {"text": "=1+1"}, {"text": "bad"})
+
+    def fulfil(self, order, ticket):
+        sheet = Path(ticket) / "to_label.csv"
+        sheet.write_text(sheet.read_text().replace(",\n", ",yes\n"))
+
+
+@pytest.fixture
+def place(tmp_path):
+    """Places an order, and gives its folder and a way to poll it from a new instance."""
+
+    def place(order, settle=0, **context):
+        def source():
+            folder = Folder("orders", instructions="Adults only.", settle=settle)
+            folder.context = Context(folder=tmp_path, **context)
+            folder.open()
+            return folder
+
+        def poll():
+            delivery = source().poll(order, ticket)
+            return delivery.records.to_pydict(), delivery.done
+
+        return Path(ticket := source().submit(order)), poll
+
+    return place
+
+
+def test_parts_keep_their_places_and_none_counts_twice(place):
+    folder, poll = place(Order("k", 5, group=Group("sex=F", {"sex": "F"})))
+    assert all(words in (folder / "order.txt").read_text() for words in ("5 records with sex=F", "Adults only."))
+    assert poll() == ({}, False)
+    (folder / "z.csv").write_text("x\n1\n1\n")
+    assert poll() == ({"x": [1, 1]}, False)
+    (folder / "z.csv").rename(folder / "z (1).csv")
+    (folder / "a.jsonl").write_text('{"X": 3}\n{"X": 1}\n')
+    (folder / "b.csv.part").write_text("x\n9\n")
+    assert poll() == ({"x": [1, 1, 3]}, False)
+    (folder / "a.jsonl").unlink()
+    (folder / "z (1).csv").write_text("x\n4\n1\n5\n")
+    assert poll() == ({"x": [1, 1, 3, 4, 5]}, True)
+
+
+def test_a_corrected_row_is_not_a_new_one(place):
+    folder, poll = place(Order("k", 5), id=("id",))
+    for text in ("id,x\n1,a\n", "id,x\n1,A\n2,b\n"):
+        (folder / "a.csv").write_text(text)
+        rows, _ = poll()
+    assert rows == {"id": [1, 2], "x": ["a", "b"]}
+
+
+def test_a_line_that_may_be_cut_short_waits_until_the_order_is_closed(place):
+    folder, poll = place(Order("k", 5))
+    (folder / "a.csv").write_text("id,sex\n1,Male\n2,Fem")
+    assert poll() == ({"id": [1], "sex": ["Male"]}, False)
+    (folder / "a.csv").write_text("id,sex\n1,Male\n2,Female")
+    (folder / "closed.txt").touch()
+    assert poll() == ({"id": [1, 2], "sex": ["Male", "Female"]}, True)
+
+
+def test_a_file_that_is_still_growing_is_left_for_later(place, monkeypatch):
+    folder, poll = place(Order("k", 1), settle=60)
+    (folder / "a.csv").write_text("x\n1\n")
+    (folder / "CLOSED").touch()
+    monkeypatch.setattr("time.sleep", lambda seconds: (folder / "a.csv").write_text("x\n1\n2\n"))
+    assert poll() == ({}, False)
+
+
+def test_a_broken_file_is_named_and_loses_nothing(place):
+    folder, poll = place(Order("k", 1))
+    (folder / "a.csv").write_text("x\n1\n")
+    (folder / "b.parquet").write_text("PAR1")
+    with pytest.raises(InputError, match=r"b\.parquet"):
+        poll()
+    (folder / "b.parquet").unlink()
+    assert poll() == ({"x": [1]}, True)
+
+
+def test_labels_go_by_number(place):
+    folder, poll = place(Order("k", 2, records=[{"_record": 7, "text": "=A1"}, {"_record": 8, "text": "b"}]), label="y")
+    assert (folder / "to_label.csv").read_text() == "_record,text,y\n7,'=A1,\n8,b,\n"
+    (folder / "a.csv").write_text("_record;Y\n8.0; cat\n7;\n")
+    assert poll() == ({"_record": [8], "label": ["cat"]}, False)
+    (folder / "b.csv").write_text("_record,label\n99,dog\n")
+    with pytest.raises(InputError, match="_record 99, which is not in this order"):
+        poll()
+
+
+def test_media_must_lie_in_the_order_s_folder(place, tmp_path):
+    folder, poll = place(Order("k", 2), media="image")
+    (folder / "cat.png").write_text("cat")
+    (folder / "a.csv").write_text("image\ncat.png\n")
+    assert poll() == ({"image": [str(folder / "cat.png")]}, False)
+    (tmp_path / "private.png").touch()
+    (folder / "b.csv").write_text("image\n../../private.png\n")
+    with pytest.raises(InputError, match="not a file in"):
+        poll()
+
+
+def test_a_campaign_waits_and_pays_for_what_came(cli, tmp_path):
+    campaign = """
+        budget = 10
+        [[require]]
+        count = 4
+        [sources.agency]
+        type = "folder"
+        path = "orders"
+        settle = 0
+        price = 1
+    """
+    cli("check", campaign=campaign)
+    assert not (tmp_path / "orders").exists()
+    assert cli("run", "--yes", exits=4)["state"] == "waiting"
+    (first,) = (tmp_path / "orders").iterdir()
+    (first / "a.csv").write_text("zip\n001\n")
+    assert cli("run", "--yes", exits=4)["spent"] == "1.00"
+    (first / "b.csv").write_text("zip\n002\n")
+    (first / "CLOSED").touch()
+    assert cli("run", "--yes", exits=4)["spent"] == "2.00"
+    (second,) = set((tmp_path / "orders").iterdir()) - {first}
+    assert "Wanted: 2 records" in (second / "order.txt").read_text()
+    (second / "a.csv").write_text("zip\n003\n004\n005\n")
+    assert cli("run", "--yes")["spent"] == "4.00"
+    cli("export", "--out", "out.csv")
+    assert tables.read_table("out.csv")["zip"].to_pylist()[:4] == ["001", "002", "003", "004"]

@@ -1,0 +1,230 @@
+"""Each test runs against a stand-in and, if ACQUIRE_LABEL_STUDIO names a `label-studio` program, the real server."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from itertools import count
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from acquire import InputError, NotCharged, Order
+from acquire.sources import label_studio
+from acquire.sources.base import Context
+from acquire.sources.label_studio import LabelStudio
+from acquire.sources.testing import SourceConformance
+
+TOKEN = "dummy-token-for-tests"
+INTERFACE = """<View><Text name="text" value="$text"/>
+<Choices name="mood" toName="text"><Choice value="good"/><Choice value="bad"/></Choices></View>"""
+
+
+@pytest.fixture(scope="module")
+def real_server(tmp_path_factory):
+    if not (program := os.environ.get("ACQUIRE_LABEL_STUDIO")):
+        pytest.skip("set ACQUIRE_LABEL_STUDIO to the label-studio program to test against the real server")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    home = tmp_path_factory.mktemp("label-studio")
+    settings = {
+        "BASE_DATA_DIR": str(home),
+        "COLLECT_ANALYTICS": "false",
+        "LATEST_VERSION_CHECK": "false",
+        "SENTRY_DSN": "",
+        "FRONTEND_SENTRY_DSN": "",
+        "FEATURE_FLAGS_OFFLINE": "true",
+        "ENABLE_LEGACY_API_TOKEN": "true",
+    }
+    environment = os.environ | {f"LABEL_STUDIO_{name}": value for name, value in settings.items()}
+    options = (
+        f"--internal-host 127.0.0.1 --port {port} --username a@example.com --password {TOKEN} --user-token {TOKEN}"
+    )
+    command = [program, "start", "--no-browser", "--enable-legacy-api-token", *options.split()]
+    with (home / "log").open("w") as log, subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server:
+        try:
+            for _ in range(600):
+                assert server.poll() is None, (home / "log").read_text()
+                with suppress(httpx.TransportError):
+                    httpx.get(f"http://127.0.0.1:{port}/health")
+                    break
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+def stand_in():
+    tasks, numbers = {}, count(1)
+
+    def answer(request):
+        if request.path == "/api/token/refresh/":
+            return {"access": "short-lived"} if request.body == {"refresh": "a.b.c"} else (401, {})
+        if request.headers["Authorization"] not in (f"Token {TOKEN}", "Bearer short-lived"):
+            return 401, {"detail": "Invalid token."}
+        match request.method, *request.path.strip("/").split("/")[1:]:
+            case "POST", "token":
+                return {"token": "a.b.c"}
+            case ("POST", "projects") | ("GET", "projects", "1"):
+                return {"id": 1, "parsed_label_config": {"mood": {}}}
+            case "POST", "projects", "1", "import":
+                if not all("text" in task["data"] for task in request.body):
+                    return 400, {"detail": '"text" key is expected in task data'}
+                for task in request.body:
+                    tasks[number] = task | {"id": (number := next(numbers)), "annotations": [], "is_labeled": False}
+                return 201, {"task_count": len(request.body)}
+            case "POST", "tasks", number, "annotations":
+                tasks[int(number)]["annotations"].append(request.body)
+                tasks[int(number)]["is_labeled"] |= not request.body["was_cancelled"]
+                return 201, {}
+            case "POST", "dm", "actions":
+                return [tasks.pop(number) for number in request.body["selectedItems"]["included"]]
+            case "GET", "tasks":
+                filters = json.loads(request.query.get("query", "{}")).get("filters", {"items": []})["items"]
+                found = [
+                    task for task in tasks.values() if all(f["value"] == task["data"]["acquire_order"] for f in filters)
+                ]
+                page, size = int(request.query.get("page", 1)), int(request.query.get("page_size", 100))
+                if (listed := found[(page - 1) * size : page * size]) or page == 1:
+                    return {"total": len(found), "tasks": listed}
+        return 404, {"detail": "Not found."}
+
+    return answer
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def studio(request, serve):
+    """A new project, and what its annotators and its manager can do."""
+    url = request.getfixturevalue("real_server") if request.param == "real" else serve(stand_in()).url
+    with httpx.Client(base_url=f"{url}/api/", headers={"Authorization": f"Token {TOKEN}"}, timeout=120) as client:
+
+        def post(path, body=None):
+            return client.post(path, json=body).raise_for_status().json()
+
+        project = post("projects/", {"title": "Moods", "label_config": INTERFACE})["id"]
+
+        def annotate(task, mood):
+            result = [{"from_name": "mood", "to_name": "text", "type": "choices", "value": {"choices": [mood]}}]
+            post(f"tasks/{task['id']}/annotations/", {"result": result if mood else [], "was_cancelled": not mood})
+
+        def tasks():
+            found = client.get("tasks/", params={"project": project, "fields": "all"}).json()["tasks"]
+            return sorted(found, key=lambda task: task["id"])
+
+        def delete(task):
+            post(
+                f"dm/actions?id=delete_tasks&project={project}",
+                {"selectedItems": {"all": False, "included": [task["id"]]}},
+            )
+
+        def annotate_all():
+            for task in tasks():
+                if not task["annotations"]:
+                    annotate(task, task["data"]["text"].split()[0])
+
+        def opened(**settings):
+            source = LabelStudio(**{"url": url, "api_key": TOKEN, "project": project} | settings)
+            source.open()
+            return source
+
+        yield SimpleNamespace(**locals())
+
+
+class TestLabelStudio(SourceConformance):
+    to_label = ({"text": "good film"}, {"text": "bad film"})
+
+    @pytest.fixture(autouse=True)
+    def vendor(self, studio):
+        self.studio = studio
+
+    def make_source(self):
+        return LabelStudio(self.studio.url, TOKEN, self.studio.project)
+
+    def charges(self):
+        return len(self.studio.tasks()) // len(self.to_label)
+
+    def fulfil(self, order, ticket):
+        self.studio.annotate_all()
+
+
+def order_of(count, key="k"):
+    return Order(key, count, records=[{"_record": n, "text": f"good {n}", "x": float("nan")} for n in range(count)])
+
+
+def test_labels_arrive_over_time_and_deleting_the_rest_closes_the_order(studio, monkeypatch):
+    monkeypatch.setattr(label_studio, "PAGE_SIZE", 2)
+    source, order = studio.opened(), order_of(4)
+    ticket = source.submit(order)
+    source.submit(order_of(1, "other"))
+    one, disputed, skipped, untouched, of_other_order = studio.tasks()
+    for task, moods in [
+        (one, ["bad"]),
+        (disputed, ["bad", "good", "good"]),
+        (skipped, [None]),
+        (of_other_order, ["good"]),
+    ]:
+        for mood in moods:
+            studio.annotate(task, mood)
+    labels = [{"_record": 0, "label": "bad"}, {"_record": 1, "label": "good", "confidence": 2 / 3}]
+    for task in (untouched, skipped):
+        delivery = source.poll(order, ticket)
+        assert (delivery.records, delivery.done) == (labels, False)
+        studio.delete(task)
+    assert source.poll(order, ticket).done
+
+
+def test_an_import_that_was_cut_off_is_finished_and_not_repeated(studio):
+    studio.opened().submit(order_of(2))
+    studio.opened().submit(order_of(3))
+    assert [task["data"]["acquire_record"] for task in studio.tasks()] == [0, 1, 2]
+
+
+def test_a_personal_access_token_works(studio):
+    studio.opened(api_key=studio.post("token/")["token"]).submit(order_of(1))
+    assert len(studio.tasks()) == 1
+
+
+def test_media_become_addresses_that_the_server_can_show(studio, tmp_path):
+    source = studio.opened(media_url="/data/local-files/?d=")
+    source.context = Context(folder=tmp_path, media="image")
+    source.submit(Order("k", 1, records=[{"_record": 1, "text": "good", "image": str(tmp_path / "cats/a b.png")}]))
+    assert studio.tasks()[0]["data"]["image"] == "/data/local-files/?d=cats/a%20b.png"
+
+
+def test_bad_settings_and_records(studio):
+    for settings, message in [({"api_key": "wrong"}, "401"), ({"project": 999}, "404"), ({"control": "mod"}, '"mood"')]:
+        with pytest.raises(InputError, match=message):
+            studio.opened(**settings)
+    with pytest.raises(NotCharged, match="key is expected in task data"):
+        studio.opened().submit(Order("k", 1, records=[{"_record": 1, "words": "no text"}]))
+
+
+def test_a_campaign_waits_for_people_and_pays_for_each_label_once(studio, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("STUDIO_KEY", TOKEN)
+    (tmp_path / "raw.csv").write_text("text\n" + "".join(f"good {n}\n" for n in range(20)))
+    campaign = f"""
+        budget = 10
+        [data]
+        label = "mood"
+        [[require]]
+        count = 4
+        [sources.raw]
+        path = "raw.csv"
+        kind = "unlabelled"
+        price = 0
+        label_price = 0.5
+        [sources.raw.labeller]
+        type = "label-studio"
+        url = "{studio.url}"
+        api_key = "${{STUDIO_KEY}}"
+        project = {studio.project}
+    """
+    assert cli("run", "--yes", campaign=campaign, exits=4)["spent"] == "0.00"
+    studio.annotate(studio.tasks()[0], "bad")
+    assert cli("run", "--yes", exits=4)["spent"] == "0.50"
+    studio.annotate_all()
+    assert (cli("run", "--yes")["spent"], len(studio.tasks())) == ("2.00", 4)

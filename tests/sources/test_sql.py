@@ -1,0 +1,175 @@
+import math
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from acquire import Group, InputError, NotCharged, Order, SoldOut
+from acquire.sources.base import Context
+from acquire.sources.testing import SourceConformance
+
+sa = pytest.importorskip("sqlalchemy")
+from acquire.sources.sql import Sql  # noqa: E402
+
+WOMEN = Group("women", {"Sex": "female"})
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    pytest.importorskip("psycopg")
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if not found:
+        pytest.skip("PostgreSQL is not installed")
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as home:
+
+        def run(program, *arguments):
+            command = [Path(found).with_name(program), "-D", f"{home}/data", *arguments]
+            subprocess.run(command, user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
+
+        if user:
+            shutil.chown(home, user)
+        run("initdb", "--username=buyer", "--auth=trust", "--no-sync")
+        run("pg_ctl", "start", "--wait", "-l", f"{home}/log", "-o", f"-k {home} -c listen_addresses= -c fsync=off")
+        yield f"postgresql+psycopg://buyer@/postgres?host={home}"
+        run("pg_ctl", "stop", "--mode=immediate")
+
+
+def execute(url, *statements):
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        for statement in statements:
+            connection.execute(sa.text(statement))
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
+def url(request, tmp_path):
+    url = request.getfixturevalue("postgres") if request.param == "postgres" else f"sqlite:///{tmp_path}/shop.db"
+    rows = ", ".join(f"({n}, '{'Female' if n < 50 else 'Male'}', '{n:05}', '2024-01-02')" for n in range(200))
+    execute(
+        url,
+        "DROP TABLE IF EXISTS people",
+        'CREATE TABLE people (id int PRIMARY KEY, sex text, "zip code" text, day date)',
+        f"INSERT INTO people VALUES {rows}",
+    )
+    return url
+
+
+@pytest.fixture
+def opened(url):
+    sources = []
+
+    def opened(seed=0, **settings):
+        sources.append(source := Sql(url, **settings or {"table": "people"}))
+        source.context = Context(seed=seed)
+        source.open()
+        return source
+
+    yield opened
+    for source in sources:
+        source.close()
+
+
+def ids(delivery):
+    return [row["id"] for row in delivery.records]
+
+
+class TestSql(SourceConformance):
+    count, stock, groups = 45, 200, (WOMEN,)
+
+    @pytest.fixture(
+        autouse=True,
+        params=[
+            {"table": "people"},
+            {"table": "people", "key": ["zip code", "day"]},
+            {"query": "SELECT * FROM people WHERE sex LIKE '%ale' AND sex <> ':x' -- all"},
+        ],
+        ids=["primary key", "composite key", "no key"],
+    )
+    def vendor(self, url, request):
+        self.url, self.settings = url, request.param
+
+    def make_source(self):
+        return Sql(self.url, **self.settings)
+
+
+def test_the_order_is_random_and_follows_the_seed(opened):
+    first = ids(opened().fetch(Order("k", 80)))
+    assert first == ids(opened().fetch(Order("k", 80))) != ids(opened(seed=1).fetch(Order("k", 80)))
+    assert 10 <= sum(number < 50 for number in first) <= 30
+
+
+def test_no_row_comes_twice_when_the_table_changes(opened, url):
+    source = opened()
+    first = source.fetch(Order("a", 100))
+    execute(url, "DELETE FROM people WHERE id % 2 = 0", "INSERT INTO people (id) VALUES (-1), (-3)")
+    for buyer in (source, opened()):
+        rest = buyer.fetch(Order("b", 200, first.cursor))
+        assert sorted(number for number in ids(first) + ids(rest) if number % 2 and number > 0) == list(
+            range(1, 200, 2)
+        )
+        with pytest.raises(SoldOut):
+            buyer.fetch(Order("c", 1, rest.cursor))
+
+
+def test_equal_rows_without_a_key_are_each_sold(opened):
+    source = opened(query="SELECT sex FROM people")
+    first = source.fetch(Order("a", 120))
+    assert len(source.fetch(Order("b", 120, first.cursor)).records) == 80
+
+
+def test_it_tells_shares_and_keeps_targeted_orders_clear_of_the_others(opened):
+    source = opened()
+    unknown = [Group("mapped", {"sex": "F"}), Group("young", where="id < 5"), Group("other", {"race": "x"})]
+    assert source.shares([WOMEN, *unknown]) == pytest.approx([0.25, *[math.nan] * 3], nan_ok=True)
+    assert not any(map(source.can_target, unknown))
+    assert not set(ids(source.fetch(Order("a", 60)))) & set(ids(source.fetch(Order("b", 25, group=WOMEN))))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"table": "peple"}, 'Did you mean "people"'),
+        ({"table": "people", "key": "sex"}, "key must name one row"),
+        ({"table": "people", "key": "di"}, "is not a column"),
+        ({"query": "SELECT nothing FROM people"}, "cannot be read.*nothing"),
+        ({"query": "DELETE FROM people RETURNING *"}, "cannot be read"),
+    ],
+)
+def test_bad_settings_change_nothing(opened, settings, message):
+    with pytest.raises(InputError, match=message):
+        opened(**settings)
+    assert opened().supply() == 200
+
+
+def test_a_failed_read_costs_nothing(opened, url):
+    source = opened()
+    execute(url, "DROP TABLE people")
+    with pytest.raises(NotCharged):
+        source.fetch(Order("k", 1))
+
+
+def test_a_missing_sqlite_file_is_not_made(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        Sql(f"sqlite:///{tmp_path}/absent.db", "people").open()
+
+
+def test_a_campaign_that_grows_buys_no_row_twice(cli, url):
+    campaign = f"""
+        budget = 100
+        [data]
+        id = "id"
+        [sources.warehouse]
+        type = "sql"
+        url = "{url}"
+        table = "people"
+        price = 0.1
+        [[require]]
+        each = {{ sex = ["Female", "Male"] }}
+    """
+    for count in (10, 30):
+        assert cli("run", "--yes", campaign=f"{campaign}count = {count}")["state"] == "met"
+    assert cli("sql", "--query", "SELECT * FROM queries WHERE outcome NOT IN ('kept', 'surplus')") == []
+    assert cli("run", "--yes", campaign=f"{campaign}count = 51", exits=3)["state"] == "short"
