@@ -85,8 +85,7 @@ def plan_purchase(
             "committed": committed,
         }
         return adopt(method(sizes, scores, method="auto", **money, **goal), terms)
-    if method not in PLANNERS:
-        raise InputError(f'The planner "{method}" is not one of {", ".join(PLANNERS)}.{suggest(method, PLANNERS)}')
+    check_planner(method)
 
     now = values[(at == terms.owned).all(axis=1)]
     met = bool(not proxy and len(now) and meets(now.mean(axis=0), targets, metric).all())
@@ -121,6 +120,11 @@ def plan_purchase(
             pilot, np.nan, "pilot", "The pools measured are not enough, and another is untried. Buy a pilot."
         )
     return plan
+
+
+def check_planner(method: str) -> None:
+    if method not in PLANNERS:
+        raise InputError(f'The planner "{method}" is not one of {", ".join(PLANNERS)}.{suggest(method, PLANNERS)}')
 
 
 def _optimise(

@@ -57,7 +57,7 @@ def draw_episodes(
 def fit(
     recipe: Recipe,
     episodes: list[dict[str, np.ndarray]],
-    report: Callable[[int, float, Weights], None],
+    report: Callable[[str], None],
     effort: float = 1,
 ) -> Weights:
     from acquire.benchmarks.planning.fitting.training import train

@@ -20,7 +20,7 @@ def train(
     members: int,
     width: int,
     blocks: int,
-    report: Callable[[int, float, Weights], None],
+    report: Callable[[str], None],
 ) -> Weights:
     """Each step takes a batch from each set of episodes, a set for each number of pools."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -45,17 +45,14 @@ def train(
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         adam.step()
 
-    def as_arrays() -> Weights:
-        return {layer: values.detach().cpu().numpy() for layer, values in weights.items()}
-
     take_step, every = _as_graph(step) if on_gpu else step, max(steps // 10, 1)
     for done in range(1, steps + 1):
         rate.fill_(3e-3 * min(done / (0.03 * steps), (1 + math.cos(math.pi * done / steps)) / 2))
         take_step()
         if done % every == 0:
-            report(done, running.item() / every, as_arrays())
+            report(f"step {done:,} of {steps:,}: loss {running.item() / every:.3f}")
             running.zero_()
-    return as_arrays()
+    return {layer: values.detach().cpu().numpy() for layer, values in weights.items()}
 
 
 def _as_graph(step: Callable[[], None]) -> Callable[[], None]:

@@ -1,0 +1,141 @@
+"""`acquire forecast`: from a table of sizes and scores measured elsewhere."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from acquire.cli.output import echo_json, json_option, printable
+from acquire.core.errors import InputError
+
+EACH = "Give one for each pool, in the order of the size columns."
+
+
+@click.command("forecast")
+@click.argument("scores", type=click.Path(path_type=Path))
+@click.option("--target", help="The score to reach, such as 0.92 or 92%. Without it there is a forecast and no plan.")
+@click.option(
+    "--size", "sizes", multiple=True, metavar="COLUMN", help="A column of sizes; repeat it for several pools."
+)
+@click.option("--score", metavar="COLUMN", help="The column of scores, where the headers leave a doubt.")
+@click.option("--metric", help="accuracy, f1, rmse, ...; score for any other at best 1, loss for any other at best 0.")
+@click.option("--noise", type=float, help="A score's standard error from the size of the validation set.")
+@click.option(
+    "--at", multiple=True, help="A size to forecast; for several pools, 5000:200. [default: 2, 5 and 10 times]"
+)
+@click.option(
+    "--price", "prices", multiple=True, help=f'Of one of the size, or like "$0.40 per Mtok" with --unit. {EACH}'
+)
+@click.option("--unit", help="What the sizes count, such as tokens or hours, where a price is in another unit.")
+@click.option("--owned", multiple=True, type=float, help=f"How much is owned. {EACH} [default: the largest size]")
+@click.option("--limit", "limits", multiple=True, type=float, help=f"The most that can be owned. {EACH}")
+@click.option("--budget", type=float, help="The most that may be spent. It needs --price.")
+@click.option("--rounds", default=1, show_default=True, help="How many times data can be bought and the model trained.")
+@click.option("--risk", type=float, help="The accepted chance of missing the target. [default: 0.1]")
+@click.option("--penalty", type=float, help="What missing the target costs, in place of --risk. It needs --price.")
+@click.option("--method", default="auto", show_default=True, help="auto, loc, regression, ensemble or corrected.")
+@click.option("--family", default="power", show_default=True, help="The curve, for every method but auto.")
+@click.option("--correction", type=float, help="The margin that the method corrected adds to the target.")
+@click.option("--seed", default=0, type=click.IntRange(0), show_default=True, help="Seeds resamples and the search.")
+@click.option(
+    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw it in this .png, .svg or .pdf file."
+)
+@json_option
+def command(
+    scores: Path,
+    target: str | None,
+    sizes: tuple[str, ...],
+    score: str | None,
+    metric: str | None,
+    noise: float | None,
+    at: tuple[str, ...],
+    prices: tuple[str, ...],
+    unit: str | None,
+    owned: tuple[float, ...],
+    limits: tuple[float, ...],
+    plot: Path | None,
+    as_json: bool,
+    **terms: Any,
+) -> None:
+    """Forecast from sizes and scores measured elsewhere.
+
+    SCORES is a table with a row for each training run: a column of sizes for each pool, and a column of scores.
+    """
+    import numpy as np
+
+    from acquire.forecasting import answer
+    from acquire.forecasting.table import read_scores
+    from acquire.forecasting.text import describe
+    from acquire.strategies.forecasters import fit_forecast
+    from acquire.strategies.metrics import higher_is_better
+    from acquire.strategies.planners.purchase import check_planner
+
+    check_planner(terms["method"])
+    if not prices and (terms["budget"] is not None or terms["penalty"] is not None):
+        raise InputError("--budget and --penalty are money. Give --price too.")
+    table = read_scores(scores, sizes, score, metric)
+    goal, pools = None if target is None else _number(target, "--target"), table.pools
+    common = {"metric": table.metric, "noise": noise}
+    options = common | {
+        "method": "auto" if terms["method"] == "auto" else "loc",
+        "family": terms["family"],
+        "seed": terms["seed"],
+    }
+    forecast = fit_forecast(table.sizes, table.scores, **options)
+    have = np.array(_each(owned, "--owned", pools) or table.sizes.max(axis=0))
+    asked = [_each([_number(part, "--at") for part in size.split(":")], "--at", pools) for size in at]
+    ahead = np.array(asked or [have * multiple for multiple in answer.MULTIPLES])
+    result: dict[str, Any] = {
+        "pools": pools,
+        "column": table.column,
+        "metric": table.metric,
+        "higher_is_better": higher_is_better(table.metric),
+        "points": len(table.scores),
+        "owned": have,
+        "target": goal,
+        "priced": bool(prices),
+        "forecast": [asdict(band) for band in answer.bands(forecast, ahead, goal)],
+        "backtest": [asdict(band) for band in answer.backtest(table, options)],
+        "needed": None,
+        "plan": None,
+    }
+    if goal is not None:
+        costs = np.array(_each([_price(price, unit) for price in prices], "--price", pools) or [1] * len(pools))
+        most = np.array(_each(limits, "--limit", pools) or [np.inf] * len(pools))
+        result["plan"] = answer.plan(table, owned=have, costs=costs, limits=most, target=goal, **common, **terms)
+        result["needed"] = answer.needed(forecast, have, goal)
+    if plot:
+        from acquire.forecasting.plot import plot_forecast
+
+        plot_forecast(forecast, result, plot)
+    if as_json:
+        echo_json(result)
+    else:
+        click.echo(printable(describe(result)))
+
+
+def _each(values: Any, option: str, pools: list[str]) -> list[float]:
+    if values and len(values) != len(pools):
+        raise InputError(f"{option} has {len(values)} value(s), and the pools are {', '.join(pools)}. {EACH}")
+    return list(values)
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f'{option} is "{text}", which is not a number. Write it like 0.92, 50000 or 2e9.') from None
+
+
+def _price(text: str, unit: str | None) -> float:
+    from acquire.core.units import parse_price
+
+    try:
+        return float(parse_price(text, per=unit).amount)
+    except InputError as error:
+        if unit is None and "size of a record" in str(error):
+            raise InputError(
+                f'--price "{text}" has a unit. Say what the sizes count, such as --unit tokens.'
+            ) from error
+        raise

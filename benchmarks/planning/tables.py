@@ -1,0 +1,67 @@
+"""Worlds from a user's table of curves or surfaces, and built-in ones."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from acquire.benchmarks.planning.fitting.formulas import random_surface, run_noise
+from acquire.benchmarks.planning.worlds import World, lattice
+from acquire.core.errors import InputError
+from acquire.core.tables import read_table
+from acquire.core.values import as_text, find_column, fold
+from acquire.forecasting.table import find_scores
+
+
+def read_worlds(path: Path, metric: str | None = None, only: str = "", leave_out: str | None = None) -> list[World]:
+    """A world for each value of the column `curve` (or `surface`), whose name fits the two regular expressions.
+
+    `suite` and `metric` columns are optional. A curve's size columns are those that it fills, and they form a full grid.
+    """
+    table = read_table(path)
+    labels = {name: find_column(table.column_names, name) for name in ("curve", "surface", "suite", "metric")}
+    texts = {name: as_text(table[column]).to_pylist() for name, column in labels.items() if column}
+    table = table.drop_columns([column for column in labels.values() if column])
+    groups: dict[tuple[str, str], list[int]] = {}
+    for row, name in enumerate(texts.get("curve") or texts.get("surface") or [path.stem] * len(table)):
+        groups.setdefault((str(texts["suite"][row]) if "suite" in texts else path.stem, str(name)), []).append(row)
+    worlds = []
+    for (suite, name), rows in groups.items():
+        try:
+            if re.search(only, name) and not (leave_out and re.search(leave_out, name)):
+                part = table.take(rows)
+                part = part.select([place for place, cells in enumerate(part.columns) if cells.null_count < len(cells)])
+                found = find_scores(
+                    part, (), None, metric or (fold(texts["metric"][rows[0]]) if "metric" in texts else None)
+                )
+                worlds.append(World(name, found.metric, *_grid(found.sizes, found.scores), suite))
+        except re.error as error:
+            raise InputError(f'"{error.pattern!s}" is not a regular expression: {error}.') from error
+        except InputError as error:
+            raise InputError(f'{path}, curve "{name}": {error}') from error
+    return worlds
+
+
+def _grid(sizes: np.ndarray, scores: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Repeated points are averaged."""
+    axes = [np.unique(pool) for pool in sizes.T]
+    points, cell, counts = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+    shape = [len(axis) for axis in axes]
+    if len(points) < np.prod(shape, dtype=float) or min(shape) < 2:
+        raise InputError(
+            f"It has {len(points)} points on a grid of {shape}. Give 2 or more sizes a pool, in every combination."
+        )
+    return axes, (np.bincount(cell, scores) / counts).reshape(shape)
+
+
+def synthetic_worlds(count: int, pools: int, seed: int) -> list[World]:
+    """Power laws with slow starts, plateaus and noise. `auto` was fitted partly to this family, so it is at home here."""
+    rng, worlds = np.random.default_rng([seed, 1]), []
+    axes = [np.geomspace(100, 51_200, {1: 19, 2: 10}.get(pools, 7)).round()] * pools
+    sizes, owned = lattice(axes), np.full(pools, 5120.0)
+    for number in range(count):
+        errors = random_surface(owned, rng)(sizes) * np.exp(0.005 * run_noise(sizes, owned, rng))
+        worlds.append(
+            World(str(number), "accuracy", axes, 1 - errors.clip(0, 1).reshape([len(axes[0])] * pools), "synthetic")
+        )
+    return worlds
