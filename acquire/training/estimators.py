@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from acquire.core.errors import InputError
 from acquire.core.values import fold
 from acquire.training.default import Blend, linear_model
-from acquire.training.features import Encoder, kind_of
+from acquire.training.features import Encoder, Filler, kind_of
 from acquire.training.metrics import OF_CLASSES, OF_NUMBERS, Predictions
 
 FEW_ROWS = 100  # with fewer, an estimator may fairly refuse (neighbours, inner folds)
@@ -95,7 +95,9 @@ class Learner:
         as_given = not self.named and all(map(pd.api.types.is_numeric_dtype, table.dtypes))
         if as_given and takes and (takes.allow_nan or any("Imputer" in part for part in parts)):
             return estimator, _unchanged
-        scale = None if as_given else "positive" if takes and takes.positive_only else "standard"
+        if as_given:
+            return estimator, Filler(table)
+        scale = "positive" if takes and takes.positive_only else "standard"
         return estimator, Encoder(table, self.media, scale, dense=not (takes and takes.sparse))
 
 

@@ -1,5 +1,7 @@
 """Turns the columns of a table into the numbers that a scikit-learn estimator needs."""
 
+import re
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -13,13 +15,14 @@ from acquire.training import media as media_files
 
 MOST_CATEGORIES = 100  # of one column; the rarer ones are alike to the model
 SPARSE_WORDS, DENSE_WORDS = 30_000, 500
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?")
 
 
 def kind_of(column: pd.Series) -> str:
     """How a model should see a column: as a "number", "date", "category" or "text"."""
     if types.is_numeric_dtype(column):
         return "number"
-    sample = column.dropna().head(2000)
+    sample = column.iloc[:: 1 + len(column) // 2000].dropna()
     inferred = types.infer_dtype(sample)
     if inferred in ("datetime64", "datetime", "date"):
         return "date"
@@ -27,28 +30,36 @@ def kind_of(column: pd.Series) -> str:
         return "number"
     if inferred != "string" or sample.empty:
         return "category"
-    if sample.str.fullmatch(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?").all():
+    counts = Counter(sample.tolist())
+    if all(_ISO_DATE.fullmatch(value) for value in counts):
         return "date"
-    words = np.mean([len(value.split()) for value in sample])
-    return "text" if words > 5 or (words > 1.5 and sample.nunique() > max(20, len(sample) / 2)) else "category"
+    words = sum(len(value.split()) * count for value, count in counts.items()) / len(sample)
+    return "text" if words > 5 or (words > 1.5 and len(counts) > max(20, len(sample) / 2)) else "category"
+
+
+class Filler:
+    """For a table of numbers that is to stay as it is: a gap becomes its column's mean in `train`."""
+
+    def __init__(self, train: pd.DataFrame) -> None:
+        self.fill = train.mean().to_numpy(dtype=float, na_value=0)
+
+    def __call__(self, frame: pd.DataFrame) -> np.ndarray:
+        numbers = frame.to_numpy(dtype=float, na_value=np.nan)
+        return np.where(gaps, self.fill, numbers) if (gaps := np.isnan(numbers)).any() else numbers
 
 
 class Encoder:
     """Fills gaps, scales numbers, and spells out categories, dates, text and media, as learnt from `train` alone.
 
-    `scale` is "standard", "positive" or None. A ColumnTransformer would take longer than a small model's whole fit.
+    `scale` is "standard" or "positive". A ColumnTransformer would take longer than a small model's whole fit.
     """
 
-    def __init__(
-        self, train: pd.DataFrame, media: str | None = None, scale: str | None = "standard", dense: bool = False
-    ):
+    def __init__(self, train: pd.DataFrame, media: str | None = None, scale: str = "standard", dense: bool = False):
         self.kinds = {name: kind_of(train[name]) for name in train if name != media}
         if media in train:
             self.kinds[media] = media_files.kind_of(train[media])
         self.scale, self.dense = scale, dense
-        self.categories = {
-            name: _as_text(train[name]).value_counts().index[:MOST_CATEGORIES] for name in self._named("category")
-        }
+        self.categories = {name: _commonest(train[name]) for name in self._named("category")}
         self.words = {}
         for name in self._named("text", "document"):
             words = TfidfVectorizer(max_features=DENSE_WORDS if dense else SPARSE_WORDS, sublinear_tf=True)
@@ -66,9 +77,7 @@ class Encoder:
     def __call__(self, frame: pd.DataFrame) -> Any:
         numbers = self.numbers(frame)
         gaps = np.isnan(numbers)
-        numbers = np.where(gaps, self.fill, numbers)
-        if self.scale:
-            numbers = (numbers - self.shift) / self.spread
+        numbers = (np.where(gaps, self.fill, numbers) - self.shift) / self.spread
         blocks: list[Any] = [
             numbers.clip(0) if self.scale == "positive" else numbers,
             gaps[:, self.has_gaps].astype(float),
@@ -97,8 +106,8 @@ class Encoder:
         """The number of each row's category, the commonest first, and -1 for one that is rare or was never seen."""
         codes = np.empty((len(frame), len(self.categories)), dtype=np.int32)
         for place, (name, categories) in enumerate(self.categories.items()):
-            rows, values = pd.factorize(frame[name], use_na_sentinel=False)
-            codes[:, place] = categories.get_indexer(_as_text(pd.Series(values)))[rows]
+            rows, values = _distinct(frame[name])
+            codes[:, place] = np.array([categories.get(value, -1) for value in values], dtype=np.int32)[rows]
         return codes
 
     def _named(self, *kinds: str) -> list[Any]:
@@ -106,6 +115,19 @@ class Encoder:
 
     def _texts(self, frame: pd.DataFrame, name: Any) -> Any:
         return media_files.texts(frame[name]) if self.kinds[name] == "document" else _as_text(frame[name])
+
+
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """The column's values as text, and which of them each row has. A gap is one more value, numbered -1."""
+    rows, values = pd.factorize(column.astype(str) if column.dtype == object else column)
+    return rows, [*map(str, values.tolist()), ""]
+
+
+def _commonest(column: pd.Series) -> dict[str, int]:
+    rows, values = _distinct(column)
+    counts = np.bincount(rows % len(values))
+    order = [values[each] for each in np.argsort(-counts, kind="stable")[:MOST_CATEGORIES] if counts[each]]
+    return {value: place for place, value in enumerate(dict.fromkeys(order))}
 
 
 def _as_text(column: pd.Series) -> pd.Series:
