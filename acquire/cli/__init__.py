@@ -20,7 +20,7 @@ COMMANDS = {
     "worth": "Say whether more data is worth it. No campaign is needed.",
     "forecast": "Forecast from sizes and scores measured elsewhere.",
     "size": "Convert between the units of data.",
-    "bench": "Compare strategies, and time the product.",
+    "bench": "Compare strategies on built-in worlds or your own table.",
 }
 
 

@@ -1,5 +1,6 @@
 """Exact money: decimals to nine places, and whole billionths inside arrays."""
 
+import math
 from decimal import ROUND_CEILING, Decimal
 
 PLACES = 9
@@ -16,13 +17,13 @@ def from_nanos(nanos: int) -> Decimal:
     return Decimal(int(nanos)).scaleb(-PLACES)
 
 
-def exact(amount: Decimal) -> str:
+def exact(amount: Decimal | int) -> str:
     """Every digit that matters, and at least the cents.
 
     >>> exact(Decimal("41.260000000")), exact(Decimal("0.00015")), exact(Decimal(3))
     ('41.26', '0.00015', '3.00')
     """
-    whole, _, fraction = f"{amount:f}".partition(".")
+    whole, _, fraction = f"{Decimal(amount):f}".partition(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}"
 
 
@@ -38,3 +39,14 @@ def show(amount: Decimal | float) -> str:
         amount = Decimal(f"{amount:.2f}" if abs(amount) >= 0.1 else f"{amount:.2g}")
     whole, fraction = exact(abs(amount)).split(".")
     return f"{'-' if amount < 0 else ''}${int(whole):,}.{fraction}"
+
+
+def about(amount: float) -> str | None:
+    """An estimate as decimal text, or None if it is unknown.
+
+    >>> about(41.2649), about(0.000312345), about(float("nan"))
+    ('41.26', '0.0003123', None)
+    """
+    if not math.isfinite(amount):
+        return None
+    return exact(Decimal(f"{amount:.2f}" if abs(amount) >= 1 else f"{amount:.4g}"))

@@ -1,0 +1,1 @@
+"""The campaign file: its keys, its prices, and how it is read."""

@@ -1,0 +1,73 @@
+"""Amounts and prices of a campaign file, read in the campaign's own unit."""
+
+import math
+import re
+from decimal import Decimal
+
+from acquire.campaign.spec import Data
+from acquire.core import units
+from acquire.core.errors import InputError
+from acquire.core.money import MOST, PLACES
+
+
+class Measure:
+    """How much data a record is: `[data] size`, in `[data] unit`. Collects the assumptions made on the way."""
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.unit = data, data.unit
+        self.assumptions: dict[str, None] = {}
+        self.column: str | None = None
+        self.fixed: Decimal | None = None
+        if bool(data.unit) != bool(data.size):
+            raise InputError('[data]: unit and size go together, as in unit = "tokens" with size = "500 tokens".')
+        if data.size and re.match(r"\s*[\d.]", data.size):
+            self.fixed = self.in_units(data.size, "[data] size")
+            if self.fixed <= 0:
+                raise InputError(f'[data] size: "{data.size}" must be more than nothing.')
+        elif data.size:
+            self.column = data.size
+            self.in_units(f"1 {self.unit}", "[data] unit")
+
+    def in_units(self, amount: int | str, place: str) -> Decimal:
+        if not self.unit:
+            raise InputError(f'{place}: "{amount}" is not a number of records, so [data] needs unit and size.')
+        text = amount if isinstance(amount, str) else f"{amount} {self.unit}"
+        return self._convert(text, self.unit, place)
+
+    def is_records(self, amount: int | str) -> bool:
+        return isinstance(amount, int) or units.is_records(amount)
+
+    def records(self, amount: int | str, place: str) -> int:
+        if isinstance(amount, int):
+            return amount
+        if self.is_records(amount):
+            return math.ceil(self._convert(amount, "records", place))
+        if self.column:
+            raise InputError(f'{place}: records differ in size, so give a number of records, not "{amount}".')
+        return math.ceil(self.in_units(amount, place) / (self.fixed or 1))
+
+    def price(self, text: str, place: str) -> tuple[Decimal, bool]:
+        """The price, and whether it is for each unit of a record's own size rather than for each record."""
+        if text.lstrip("$ ").startswith("-"):
+            raise InputError(f"{place}: {text} is negative.")
+        try:
+            price = units.parse_price(text, per=self.unit, task=self.data.task, language=self.data.language)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        self.assumptions |= dict.fromkeys(price.assumptions)
+        if price.amount > MOST:
+            raise InputError(f"{place}: {text} is past the limit of {MOST:,}.")
+        if not price.per_record and not self.fixed:
+            return price.amount, True
+        each = price.amount if price.per_record else price.amount * (self.fixed or 1)
+        if abs(each - round(each, PLACES)) > each / 1000:
+            raise InputError(f"{place}: {text} is {each:.3g} a record, too fine for the ledger's {PLACES} places.")
+        return round(each, PLACES), False
+
+    def _convert(self, amount: str, to: str, place: str) -> Decimal:
+        try:
+            conversion = units.convert(amount, to, task=self.data.task, language=self.data.language)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        self.assumptions |= dict.fromkeys(conversion.assumptions)
+        return conversion.value

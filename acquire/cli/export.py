@@ -1,0 +1,27 @@
+"""`acquire export`."""
+
+from pathlib import Path
+
+import click
+
+from acquire.api import Campaign
+from acquire.cli.options import campaign_file
+from acquire.cli.output import echo_json, json_option
+from acquire.results.words import plural
+
+
+@click.command("export")
+@campaign_file
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="A .csv, .tsv, .parquet or .jsonl file.")
+@click.option("--owned/--no-owned", default=False, help="Include the owned records. Left out by default.")
+@click.option("--exact", is_flag=True, help="Only as many records as the required counts take.")
+@click.option("--provenance/--no-provenance", default=True, help="Add _source, _kind, _cost and so on. On by default.")
+@click.option("--raw", is_flag=True, help="In CSV, put no apostrophe before text that a spreadsheet would run.")
+@json_option
+def command(file: Path, out: Path, as_json: bool, **options: bool) -> None:
+    """Write the usable records as CSV, Parquet or JSON Lines.
+
+    Surplus records were paid for, so they are included. Duplicates and rejected records are not.
+    """
+    count = Campaign(file).export(out, **options)
+    echo_json({"path": str(out), "records": count}) if as_json else click.echo(f"Wrote {plural(count, 'record')} to {out}.")

@@ -1,0 +1,72 @@
+"""A run as a terminal sees it: quotes, the question, and progress that is redrawn in place."""
+
+import sys
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from acquire.cli.output import printable
+from acquire.cli.text import quote_text
+from acquire.core.money import show
+from acquire.engine.watcher import Watcher
+from acquire.results import words
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.table import Table
+
+
+class Terminal(Watcher):
+    """All of it goes to standard error, which leaves standard output to the result."""
+
+    def __init__(self, yes: bool) -> None:
+        self.yes = yes
+        self.live: Live | None = None
+        if sys.stderr.isatty():
+            from rich import console, live
+
+            self.live = live.Live(console=console.Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+
+    def say(self, text: str) -> None:
+        self.close()
+        click.echo(printable(text), err=True)
+
+    def quote(self, quote: dict[str, Any]) -> None:
+        self.say(quote_text(quote, brief=self.yes) + "\n")
+
+    def approve(self, most: Decimal, quote: dict[str, Any]) -> bool:
+        self.close()
+        try:
+            return sys.stdin.isatty() and click.confirm(f"Spend up to {show(most)}?", err=True)
+        except click.Abort:
+            return False
+
+    def progress(self, status: dict[str, Any]) -> None:
+        if self.live and status["state"] == "running":
+            self.live.start()
+            self.live.update(_board(status, self.live.console.height), refresh=True)
+
+    def close(self) -> None:
+        if self.live:
+            self.live.stop()
+
+
+def _board(status: dict[str, Any], height: int) -> "Table":
+    from rich.progress_bar import ProgressBar
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    groups = sorted(status["groups"], key=lambda group: group["have"] / max(group["need"], 1))
+    sources = sorted((s for s in status["sources"] if float(s["spent"]) or s["queries"]), key=lambda s: -float(s["spent"]))
+    sources = sources[: max(height - 4 - len(groups), (height - 4) // 3)]
+    spent, room = float(status["spent"]), max(height - 4 - len(sources), 1)
+    rows = [("Spent", spent, float(status["budget"]), f"{words.money(status['spent'])} of {words.money(status['budget'])}")]
+    rows += [(g["group"], g["have"], g["need"], f"{g['have']:,.0f} of {g['need']:,}") for g in groups[:room]]
+    rows += [(s["source"], float(s["spent"]), spent, f"{s['queries']:,} queries, {words.money(s['spent'])}") for s in sources]
+    board = Table.grid(Column(no_wrap=True, max_width=32), Column(width=20), Column(no_wrap=True), padding=(0, 2))
+    for name, part, whole, note in rows:
+        board.add_row(Text(printable(name)), ProgressBar(whole or 1, part), Text(note))
+    for line in [words.filled(status)] * (len(groups) > room):
+        board.add_row(Text(line))
+    return board

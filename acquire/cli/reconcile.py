@@ -1,0 +1,38 @@
+"""`acquire reconcile`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from acquire.api import Campaign
+from acquire.cli.options import campaign_file, reader_options
+from acquire.cli.output import echo_json, json_option, printable, table
+from acquire.results.words import money, plural
+
+
+@click.command("reconcile")
+@click.argument("invoice")
+@campaign_file
+@click.option("--source", help="Whose invoice it is, if it names no order or source.")
+@click.option("--complete", is_flag=True, help="It covers every order so far: one in doubt that it lacks cost nothing.")
+@click.option("--dry-run", is_flag=True, help="Show what would be settled, and change nothing.")
+@reader_options
+@json_option
+def command(invoice: str, file: Path, as_json: bool, **options: Any) -> None:
+    """Compare an invoice with the ledger, and settle orders in doubt.
+
+    INVOICE is a table with the columns order_id, which holds each order's key, and amount.
+    """
+    if invoice.endswith(".toml"):  # the campaign was given first, as it is to the other commands
+        invoice, file = str(file), Path(invoice)
+    found = Campaign(file).reconcile(invoice, **{key: value for key, value in options.items() if value is not None})
+    if as_json:
+        return echo_json(found)
+    click.echo(printable(f"{', '.join(found['sources'])}: invoiced {money(found['invoiced'])}, booked {money(found['booked'])}, a difference of {money(found['difference'])}."))
+    if rows := [(row["order_id"], money(row["booked"]), money(row["settled"])) for row in found["settled"]]:
+        click.echo("\n" + table(["Would settle" if options["dry_run"] else "Settled", "Was booked at", "Now"], rows))
+    if rows := [(row["order_id"], row["problem"], money(row["booked"]), money(row["invoiced"])) for row in found["differences"]]:
+        click.echo("\n" + table(["Order", "Difference", "Booked", "Invoiced"], rows, left=2))
+    if left := len(found["in_doubt"]):
+        click.echo(f"\n{plural(left, 'order')} still in doubt, perhaps outside this invoice's period. If it is not, pass --complete.")

@@ -1,0 +1,62 @@
+"""A table that a campaign names: by its path or, from Python, as the table itself."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from acquire.core import tables, values
+from acquire.core.errors import InputError, suggest
+from acquire.core.hashing import hash_column, mix, salt
+
+
+class Dataset:
+    def __init__(self, place: Any, folder: Path, options: Mapping[str, Any]) -> None:
+        for option in options.keys() - tables.OPTIONS:
+            raise InputError(f'unknown reading option "{option}".{suggest(option, tables.OPTIONS)}')
+        self.options, self.folder = options, folder
+        self.table: pa.Table | None = None
+        if isinstance(place, str | Path):
+            is_remote = "://" in str(place)
+            self.path = str(place) if is_remote else str(folder / Path(place).expanduser())
+            self.columns: list[str] = tables.read_schema(self.path, **options).names
+            if not is_remote and Path(self.path).parent.is_dir():
+                self.folder = Path(self.path).parent  # where the table's own relative paths start
+            return
+        try:
+            self.table = values.to_table(place)
+        except TypeError:
+            raise InputError(f"{place!r:.60} is neither a path nor a table.") from None
+        self.columns = self.table.column_names
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        if self.table is None:
+            yield from tables.read_batches(self.path, columns=columns, **self.options)
+            return
+        found = (values.find_column(self.columns, name) for name in columns or self.columns)
+        table = self.table.select(list(dict.fromkeys(filter(None, found))))
+        yield from (table.slice(start, 250_000) for start in range(0, len(table), 250_000))
+
+    def read(self) -> pa.Table:
+        return tables.read_table(self.path, **self.options) if self.table is None else self.table
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return tables.fingerprint(self.path) if self.table is None else fingerprint_rows(self.table)
+
+
+def hash_rows(table: pa.Table, columns: Sequence[str]) -> np.ndarray:
+    """A hash of each row's values, whatever the columns' order and types. A missing column equals an empty one."""
+    total = np.zeros(len(table), np.uint64)
+    for name in columns:
+        hashes = hash_column(table[name], loose=True)
+        total += np.where(hashes, mix(hashes, salt("".join(filter(str.isalnum, name.lower())))), 0)
+    return total
+
+
+def fingerprint_rows(table: pa.Table) -> str:
+    """Changes with the rows and their order, but not with how the file was saved."""
+    return f"{int(mix(hash_rows(table, table.column_names) ^ mix(np.arange(len(table)))).sum()):016x}"

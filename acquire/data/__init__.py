@@ -1,0 +1,1 @@
+"""What ships with the package: the starter campaign, and the demo."""

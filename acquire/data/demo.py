@@ -1,0 +1,41 @@
+"""Writes the demo's two campaigns and their data."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from acquire.core.errors import InputError
+
+DIGITS = {"validation": 500, "owned": 80, "clean": 500, "crowd": 717}
+WRONG_LABELS = 0.1
+
+
+def write_demo(folder: Path) -> dict[str, Path]:
+    """A demo that is there already is left as it is, and nobody else's file is written over."""
+    campaigns = {name: folder / f"{name}.toml" for name in ("counts", "score")}
+    shipped = ["flights.parquet", *(path.name for path in campaigns.values())]
+    paths = [folder / name for name in [*(f"{name}.csv" for name in DIGITS), *shipped]]
+    if all(path.exists() for path in paths):
+        return campaigns
+    for path in filter(Path.exists, paths):
+        raise InputError(f"{path} exists, and the demo would write over it. Give an empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_digits(folder)
+    for name in shipped:
+        (folder / name).write_bytes(files("acquire.data").joinpath(name).read_bytes())
+    return campaigns
+
+
+def _write_digits(folder: Path) -> None:
+    from sklearn.datasets import load_digits
+
+    rng = np.random.default_rng(0)
+    digits = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"}).rename_axis("id")
+    parts = np.split(rng.permutation(len(digits)), np.cumsum(list(DIGITS.values()))[:-1])
+    for name, rows in zip(DIGITS, parts, strict=True):
+        part = digits.iloc[rows].copy()
+        if name == "crowd":
+            wrong = rng.random(len(part)) < WRONG_LABELS
+            part.loc[wrong, "digit"] = (part.digit[wrong] + rng.integers(1, 10, wrong.sum())) % 10
+        part.to_csv(folder / f"{name}.csv")

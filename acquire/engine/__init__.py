@@ -1,0 +1,1 @@
+"""Runs a campaign: measure, forecast, plan, source, receive."""

@@ -1,0 +1,162 @@
+"""Looks for faults that only the campaign and its sources together can show. Nothing is spent."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import numpy as np
+
+from acquire.core import values
+from acquire.core.errors import InputError, suggest
+from acquire.core.hashing import distinct
+from acquire.engine.market import Market
+from acquire.engine.quote import listed
+from acquire.engine.state import State
+from acquire.engine.survey import file_tables
+from acquire.engine.targets import Targets
+from acquire.records.columns import WITHHELD
+from acquire.records.intake import Origin
+from acquire.strategy import find_sampler
+
+NEAR = 0.8  # a value this like another is taken for a slip of the pen
+
+
+def check_campaign(state: State) -> list[str]:
+    """Raises for a fault, and returns notes on what is only odd."""
+    try:
+        find_sampler(state.spec.strategy.sampler, state.loaded.folder)
+        _check_model(state)
+        return _check_columns(state)
+    except InputError as error:
+        raise InputError(f"{state.loaded.name}, {error} Nothing was spent.") from None
+
+
+def lacking(market: Market) -> str:
+    """Says which required groups no source has at all, where that is known."""
+    state, tally = market.state, market.tally
+    if not all(map(market.survey.knows, state.vendors)):
+        return ""
+    places = np.flatnonzero(
+        (tally.missing > 0) & (tally.have == 0) & ~np.any(list(market.survey.stock.values()), axis=0)
+    )
+    if not len(places):
+        return ""
+    seen, hints = values_on_sale(state), []
+    for block in state.intake.blocks:
+        for choices in block.choices:
+            there = sum((found[choices.column] for found in seen.values()), Counter[str]())
+            keys = set(map(choices.key, there))
+            spare = [text for text in there if choices.key(text) not in choices.numbers]
+            for text in (text for text in choices.texts if choices.key(text) not in keys):
+                if near := suggest(text, spare, NEAR):
+                    raise InputError(
+                        f'{state.loaded.name}, {block.place}: no source has {choices.column} = "{text}".{near} Nothing was spent.'
+                    )
+                hints += [f" {choices.column} is one of: {listed(sorted(there), 10)}."]
+    names = listed([tally.names[place] for place in places])
+    return f"No source has any of: {names}.{''.join(dict.fromkeys(hints))} Remove what cannot be had, or add a source."
+
+
+def unfitting_values(state: State) -> list[dict[str, Any]]:
+    """For each file and each column of an `each`, the values that fit no group."""
+    choices = [choices for block in state.intake.blocks for choices in block.choices]
+    found = []
+    for origin, columns in values_on_sale(state).items():
+        for column, seen in columns.items():
+            mine = [each for each in choices if each.column == column]
+            odd = {
+                text: rows
+                for text, rows in seen.most_common()
+                if all(each.key(text) not in each.numbers for each in mine)
+            }
+            found += [{"source": origin.name, "column": column, "values": odd}] if odd else []
+    return found
+
+
+def values_on_sale(state: State) -> dict[Origin, defaultdict[str, Counter[str]]]:
+    columns = dict.fromkeys(choices.column for block in state.intake.blocks for choices in block.choices)
+    seen: dict[Origin, defaultdict[str, Counter[str]]] = {}
+    for origin, file in state.files.items() if columns else ():
+        seen[origin] = defaultdict(Counter)
+        for table in file_tables(file, origin, state.intake, whole=False):
+            for column in columns:
+                if name := values.find_column(table.column_names, column):
+                    texts, places = distinct(table[name])
+                    seen[origin][column].update(
+                        dict(zip(texts.to_pylist(), np.bincount(places).tolist(), strict=False))
+                    )
+    return seen
+
+
+def _check_model(state: State) -> None:
+    spec, folder = state.spec, state.loaded.folder
+    for name, source in spec.sources.items():
+        needs_model = source.labeller == "model" or source.select != "random"
+        if needs_model and spec.model.type in ("command", "manual"):
+            raise InputError(
+                f'[sources.{name}] labels or chooses with the model, which type = "{spec.model.type}" cannot give.'
+            )
+        if spec.goal and spec.model.type == "sklearn" and source.kind == "unlabelled" and not source.labelled_later:
+            raise InputError(
+                f"[sources.{name}] is unlabelled, which a scikit-learn model cannot use. Give it a label_price."
+            )
+    if spec.goal or any(source.labelled_later for source in spec.sources.values()):
+        try:
+            spec.model.check(folder)
+        except InputError as error:
+            raise InputError(f"[model] {error}") from None
+    if spec.goal:
+        from acquire.engine.planning import find_planner
+        from acquire.training import metrics
+
+        if spec.model.type != "manual":
+            metrics.check(spec.goal.metric, folder)
+        find_planner(state), Targets(state)
+        if spec.strategy.planner == "corrected" and spec.strategy.correction is None:
+            raise InputError('[strategy] planner = "corrected" needs a correction, such as 0.02.')
+        if spec.model.type == "sklearn" and not state.held.validation:
+            raise InputError(
+                "[data]: there are no labelled records to validate on. Give validation, or more owned records."
+            )
+
+
+def _check_columns(state: State) -> list[str]:
+    data, intake, notes = state.spec.data, state.intake, []
+    files = {origin: intake.columns_of(file.dataset.columns, origin) for origin, file in state.files.items()}
+    for origin, columns in files.items():
+        assert origin.spec
+        holds_label = origin.kind in ("labelled", "synthetic") or (
+            origin.kind == "unlabelled" and origin.labelled_later and not origin.spec.labeller
+        )
+        for column in filter(
+            None,
+            [*data.id, data.media, intake.measure.column, data.label if holds_label else None, *origin.spec.values],
+        ):
+            if not values.find_column(columns, column):
+                way_out = (
+                    suggest(column, columns)
+                    or f' If it has another name there, add rename = {{ theirs = "{column}" }}.'
+                )
+                raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{way_out}')
+        validation = state.held.validation if state.spec.goal else None
+        unused = (data.label, WITHHELD, *state.spec.model.ignore)
+        features = state.spec.model.features or (validation.column_names if validation else [])
+        if absent := [
+            name for name in features if name not in columns and name not in unused and not name.startswith("_")
+        ]:
+            notes.append(f"{origin.name} lacks columns that the validation records have: {listed(absent)}.")
+    for column, place in intake.named_columns.items():
+        without = [origin.name for origin, columns in files.items() if not values.find_column(columns, column)]
+        if column == data.label or not without:
+            continue
+        if len(without) == len(state.spec.sources):
+            raise InputError(
+                f'{place}: no source has a column "{column}".{suggest(column, [name for names in files.values() for name in names])}'
+            )
+        notes.append(f'{listed(without)} has no column "{column}", so its records cannot fit {place}.')
+    if (owned := state.held.owned) and (
+        absent := [c for b in intake.blocks for c in b.columns if not values.find_column(owned.table.column_names, c)]
+    ):
+        raise InputError(
+            f'[data] owned: there is no column "{absent[0]}", so its records could not be counted.{suggest(absent[0], owned.table.column_names)}'
+        )
+    return notes

@@ -1,0 +1,167 @@
+"""Puts the measured points and the market's prices to the planner, and its answer into a quote."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acquire.core import plugins
+from acquire.core.money import about, show
+from acquire.engine.market import NANO
+from acquire.engine.measure import Scores
+from acquire.engine.pools import price_pools
+from acquire.engine.quote import Step, blank_quote, purchase_quote
+from acquire.engine.state import State
+from acquire.strategies.planners import PLANNERS, Plan, plan_purchase
+
+if TYPE_CHECKING:
+    from acquire.engine.goal import Pursuit
+
+BAND = [0.05, 0.5, 0.95]
+
+
+def find_planner(state: State) -> Any:
+    name = state.spec.strategy.planner
+    return name if name in PLANNERS else plugins.load(name, state.loaded.folder, "acquire.planners", PLANNERS)
+
+
+class Planning:
+    def __init__(self, pursuit: "Pursuit", known: dict[tuple[int, ...], Scores], rounds: int, committed: bool) -> None:
+        self.pursuit, self.market, self.known = pursuit, pursuit.market, known
+        state, goal, targets, strategy = pursuit.state, pursuit.goal, pursuit.targets, pursuit.state.spec.strategy
+        self.owned, self.sizes = pursuit.data.sizes, np.array(list(known))
+        self.terms = terms = price_pools(self.market, self.owned, pursuit.with_counts)
+        # The planner prices the floors as pool records; the counts may cost more than that.
+        self.beyond = terms.counts_cost - terms.floors @ terms.costs
+        self.question: dict[str, Any] = {
+            **self._columns(targets.aimed, targets.values),
+            "owned": self.owned,
+            "costs": terms.costs,
+            "setup": terms.setup,
+            "limits": self.owned + terms.supply,
+            "floors": self.owned + terms.floors,
+            "budget": max(state.left * NANO - self.beyond, 0),
+            "round_cost": pursuit.gauge.run_cost * NANO * min(2 + len(self.owned), pursuit.gauge.runs_left / rounds),
+            "rounds": rounds,
+            "risk": goal.risk,
+            "penalty": goal.penalty,
+            "metric": targets.metric,
+            "method": find_planner(state),
+            "seed": state.spec.seed,
+            "committed": committed,
+            **strategy.model_dump(include={"family", "correction"}, exclude_none=True),
+        }
+
+    def step(self) -> Step:
+        plan = self._ask()
+        if plan.verdict in ("buy", "pilot") and (plan.buy > self.terms.floors).any():
+            return self._purchase(plan, plan.buy, plan.schedule)
+        quote = blank_quote(self.market, "none", plan.reason + self.finishing()) | self.pursuit.standing()
+        return self.pursuit.counts_or_nothing(quote | self._outlook(plan))
+
+    def like(self, new: int, similar: int) -> Step | None:
+        """Plan one pool from the scores that a similar one has had at each size."""
+        names, tracked = self.pursuit.pools, self.pursuit.targets.tracked
+        column = [each.group for each in tracked].index(f"pool {names[similar]}")
+        alone = {key: self.question[key][[new]] for key in ("owned", "costs", "setup", "limits", "floors")}
+        target = np.array([self.pursuit.state.spec.pools[names[new]].target])
+        self.sizes = self.sizes[:, [similar]]
+        plan = self._ask(**alone, **self._columns([column], target), proxy=True)
+        if plan.verdict != "buy":
+            return None
+        only = np.arange(len(names)) == new
+        plan.reason, plan.forecast = (
+            f"{names[new]} has no records yet, so it is planned from the curve of {names[similar]}.",
+            None,
+        )
+        return self._purchase(plan, only * plan.buy, only * plan.schedule)
+
+    def finishing(self) -> str:
+        """What it would take, were there more money and rounds."""
+        plan = self._ask(
+            budget=None, penalty=None, risk=self.pursuit.goal.risk, rounds=self.pursuit.goal.rounds, committed=False
+        )
+        if plan.verdict != "buy" or not np.isfinite(plan.chance):
+            return (
+                " No larger budget is likely to meet the target with these sources."
+                if plan.verdict == "out_of_reach"
+                else ""
+            )
+        low, high = show(plan.cost_low), show(plan.cost_high)
+        return f" Finishing would cost about {show(plan.cost)} ({low} to {high}), with a chance of {plan.chance:.0%}."
+
+    def alternatives(self) -> list[dict[str, Any]]:
+        """The plan if only one pool could be bought, as in choosing between autolabelling and people's labels."""
+        found = []
+        for place in np.flatnonzero(self.terms.supply) if np.count_nonzero(self.terms.supply) > 1 else ():
+            only = np.arange(len(self.owned)) == place
+            plan = self._ask(limits=np.where(only, self.question["limits"], self.question["floors"]))
+            can = plan.verdict == "buy"
+            found.append(
+                {
+                    "only": self.pursuit.pools[place],
+                    "buy": int(plan.buy[place]) if can else 0,
+                    "cost": about(plan.cost + self.beyond) if can else None,
+                    "chance": _number(plan.chance),
+                    "reason": plan.reason,
+                }
+            )
+        return found
+
+    def _ask(self, **changes: Any) -> Plan:
+        return plan_purchase(self.sizes, **self.question | changes)
+
+    def _columns(self, columns: list[int], targets: np.ndarray) -> dict[str, Any]:
+        scores = np.array([[found[column]["value"] for column in columns] for found in self.known.values()])
+        latest = self.known[max(self.known, key=sum)]
+        noise = np.array([latest[column]["error"] or 0 for column in columns])
+        if len(columns) == 1:
+            return {"scores": scores[:, 0], "target": targets[0], "noise": noise[0]}
+        return {"scores": scores, "target": targets, "noise": noise}
+
+    def _purchase(self, plan: Plan, buy: np.ndarray, schedule: np.ndarray) -> Step:
+        pursuit, action = self.pursuit, "pilot" if plan.verdict == "pilot" else "buy"
+        more = np.where(buy > self.terms.floors, buy, 0)  # a floor alone is only what the counts are likely to bring
+        quote = pursuit.quote(action, more, plan.reason) | {"pools": pursuit.by_pool(buy)}
+        for pool, price in zip(quote["pools"], self.terms.costs, strict=True):
+            pool["price"] = about(price)
+        rounds = [quote] + [
+            purchase_quote(self.market, "buy", later, counts=False) | {"pools": pursuit.by_pool(later)}
+            for later in schedule[1:]
+            if later.any()
+        ]
+        # The planner's range is over how much will be needed, and the sampler's over the luck of this round's draws.
+        now, low, high = (float(quote[key] or "inf") for key in ("cost", "cost_low", "cost_high"))
+        extra = now - buy @ self.terms.costs - (buy > 0) @ self.terms.setup
+        totals = {
+            "cost": plan.cost + extra,
+            "cost_low": plan.cost_low + extra + low - now,
+            "cost_high": plan.cost_high + extra + high - now,
+        }
+        left = pursuit.state.left * NANO
+        quote = (
+            quote
+            | {key: about(min(total, left)) for key, total in totals.items()}
+            | self._outlook(plan)
+            | {
+                "cost_now": quote["cost"],
+                "rounds": [
+                    {
+                        "round": pursuit.state.round + number,
+                        "chance": _number(chance),
+                        **{key: each[key] for key in ("cost", "pools", "sources")},
+                    }
+                    for number, (each, chance) in enumerate(zip(rounds, plan.chances, strict=False), 1)
+                ],
+                "rounds_left": self.question["rounds"],
+                "forecast": plan.forecast and plan.forecast.quantiles((self.owned + buy)[None], BAND)[0].tolist(),
+            }
+        )
+        return Step(action, quote, np.where(more > 0, self.owned + more, 0))  # type: ignore[arg-type]
+
+    def _outlook(self, plan: Plan) -> dict[str, Any]:
+        best = plan.best_score.tolist() if np.isfinite(plan.best_score).all() else None
+        return {"verdict": plan.verdict, "chance": _number(plan.chance), "best_score": best}
+
+
+def _number(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,72 @@
+"""The scores that a goal tracks: overall, and for each class or group that has a target or stands in for one."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from acquire.core.errors import InputError
+from acquire.engine.state import State
+from acquire.records.groups import Block
+from acquire.strategies import metrics
+
+
+@dataclass(frozen=True)
+class Tracked:
+    group: str | None  # None for the overall score
+    target: float | None
+    rows: np.ndarray | None = None  # of the validation records
+
+
+class Targets:
+    def __init__(self, state: State) -> None:
+        goal, validation = state.spec.goal, state.held.validation
+        assert goal
+        is_own = goal.metric not in metrics.METRICS
+        if is_own and goal.higher_is_better is None and (":" in goal.metric or "." in goal.metric):
+            raise InputError("[goal]: your own metric needs higher_is_better = true (at best 1) or false (at best 0).")
+        self.metric = (
+            ("score" if goal.higher_is_better else "loss")
+            if is_own and goal.higher_is_better is not None
+            else goal.metric
+        )
+        self.higher = metrics.higher_is_better(self.metric)
+        self.tracked = [Tracked(None, goal.target)]
+        for number, selection in enumerate(goal.group, 1):
+            block = Block(selection, f"[[goal.group]] {number}")
+            places = None if validation is None else block.match(validation, strict=True)
+            self.tracked += [
+                Tracked(group.name, selection.target, None if places is None else places == place)
+                for place, group in enumerate(block.groups)
+            ]
+        likes = {pool.like for pool in state.spec.pools.values()}
+        for name, pool in state.spec.pools.items():
+            if pool.target is not None or name in likes:
+                rows = None if validation is None else state.intake.pool_rules[name].fits(validation, strict=True)
+                self.tracked.append(Tracked(f"pool {name}", pool.target, rows))
+        self.aimed = [place for place, tracked in enumerate(self.tracked) if tracked.target is not None]
+        self._check()
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.array([self.tracked[place].target for place in self.aimed], float)
+
+    def are_met(self, scores: list[dict[str, Any]]) -> bool:
+        return bool(
+            metrics.meets(np.array([scores[place]["value"] for place in self.aimed]), self.values, self.metric).all()
+        )
+
+    def _check(self) -> None:
+        low, high = metrics.span(self.metric)
+        for tracked in self.tracked:
+            place = f"[goal], {tracked.group}" if tracked.group else "[goal]"
+            if tracked.target is not None and not low <= tracked.target <= high:
+                hint = (
+                    f" Did you mean {tracked.target / 100:g}?"
+                    if 1 < tracked.target <= 100 and math.isfinite(high)
+                    else ""
+                )
+                raise InputError(f"{place}: target = {tracked.target:g} is not a possible {self.metric}.{hint}")
+            if tracked.rows is not None and not tracked.rows.any():
+                raise InputError(f"{place}: no validation record is in this group, so it cannot be scored. Add some.")

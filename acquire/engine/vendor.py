@@ -1,0 +1,111 @@
+"""A source or labeller as the engine deals with it: its terms, and how things stand with it."""
+
+import bisect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+import numpy as np
+
+from acquire.campaign.prices import Tariff
+from acquire.campaign.spec import Vendor as Terms
+from acquire.core.money import to_nanos
+from acquire.engine.line import Line
+from acquire.engine.shelf import Shelf
+from acquire.records.intake import Origin
+from acquire.sources.base import Group
+
+LARGEST_ORDER = 100_000
+MOST_SPELLS = 32
+
+
+@dataclass(eq=False)
+class Vendor:
+    name: str
+    origin: Origin
+    terms: Terms
+    prices: Tariff
+    line: Line | None = None  # a connector; a built-in labeller has neither this nor a shelf
+    shelf: Shelf | None = None
+    labeller: "Vendor | None" = None
+    is_labeller: bool = False
+    limit: float = math.inf  # records, in all
+    bought: int = 0  # records or labels paid for
+    owed: int = 0  # spent and committed
+    started: bool = False  # the setup fee has been paid
+    metered: float = 0  # what its meter is likely to add to the price of a record
+    failures: int = 0  # in a row
+    aside: str = ""  # why it gets no more orders in this run
+
+    @property
+    def task(self) -> str:
+        return "labels" if self.is_labeller else "candidates" if self.labeller else "records"
+
+    @property
+    def tariff(self) -> Tariff:
+        return replace(self.prices, setup=0) if self.started and self.prices.setup else self.prices
+
+    @property
+    def slow(self) -> bool:
+        return bool(self.line and self.line.source.slow)
+
+    @property
+    def supply(self) -> float:
+        return max(self.limit - self.bought, 0)
+
+    @property
+    def allowance(self) -> float:
+        """What its cap leaves."""
+        return math.inf if self.terms.cap is None else to_nanos(self.terms.cap) - self.owed
+
+    def largest_order(self, budget: Decimal) -> int:
+        """An order whose outcome may stay unknown is kept small enough to lose."""
+        source = self.line.source if self.line else None
+        most = min(self.terms.max_order or LARGEST_ORDER, (source and source.max_order) or math.inf)
+        if source and self.terms.max_order is None and not (source.slow and source.idempotent):
+            share, tariff = to_nanos(budget) / 20, replace(self.prices, setup=0, fee=0)
+            stake = max(share - self.prices.fee, min(self.prices.fee, share))
+            most = most_within(stake, int(most), lambda n: tariff.worst_case(self.bought, n) + n * self.metered * 1e9)
+        return max(int(most), self.terms.min_order)
+
+
+def most_within(money: float, count: int, price: Callable[[int], float]) -> int:
+    """The largest number, up to `count`, whose price is within `money`."""
+    return count if price(count) <= money else bisect.bisect_right(range(1, count), money, key=price)
+
+
+@dataclass(eq=False)
+class Offer:
+    """One way to buy, which the sampler sees as a source: a vendor's random draws, or its draws from one group."""
+
+    vendor: Vendor
+    group: Group | None = None
+    cursor: str = "null"  # JSON
+    received: int = 0
+    empties: int = 0  # in a row
+    sold_out: bool = False
+    spells: list[tuple[int, np.ndarray, int]] = field(
+        default_factory=list
+    )  # queries, hits and duplicates, oldest first
+
+    @property
+    def group_name(self) -> str | None:
+        return self.group.name if self.group else None
+
+    @property
+    def is_open(self) -> bool:
+        vendor = self.vendor
+        return not (self.sold_out or vendor.aside) and vendor.supply > 0
+
+    @property
+    def tariff(self) -> Tariff:
+        tariff = self.vendor.tariff
+        return replace(tariff, premium=0) if tariff.premium and not self.group else tariff
+
+    def remember(self, queries: int, hits: np.ndarray, duplicates: int) -> None:
+        self.spells.append((queries, hits, duplicates))
+        if len(self.spells) > MOST_SPELLS:  # the two smallest neighbours become one
+            at = min(range(MOST_SPELLS), key=lambda at: self.spells[at][0] + self.spells[at + 1][0])
+            one, two = self.spells[at : at + 2]
+            self.spells[at : at + 2] = [(one[0] + two[0], one[1] + two[1], one[2] + two[2])]

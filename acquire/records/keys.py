@@ -1,0 +1,59 @@
+"""A set of 64-bit keys that takes whole arrays at a time, at ten bytes a slot."""
+
+import numpy as np
+
+NOBODY = 0
+
+
+class Keys:
+    """Remembers who first brought each key. The keys are hashes, so their own bits place them; 0 marks a free slot."""
+
+    def __init__(self) -> None:
+        self.keys, self.owners, self.size = np.zeros(1024, np.uint64), np.zeros(1024, np.uint16), 0
+
+    def owner(self, keys: np.ndarray) -> np.ndarray:
+        """Who brought each key, or NOBODY."""
+        return self.owners[self._find(keys)] if self.size else np.zeros(len(keys), np.uint16)
+
+    def add(self, keys: np.ndarray, owner: int) -> np.ndarray:
+        """Add the keys, and return who had each before. A repeat among them had `owner`."""
+        self.reserve(len(keys))
+        before = np.full(len(keys), owner, np.uint16)
+        waiting = np.arange(len(keys))
+        while len(waiting):
+            slots = self._find(keys[waiting])
+            known = self.keys[slots] != 0
+            before[waiting[known]] = self.owners[slots[known]]
+            waiting, slots = waiting[~known], slots[~known]
+            # Where several want one slot the earliest wins, as it is written last; the others look again.
+            self.keys[slots[::-1]] = waiting[::-1] + 1
+            won = self.keys[slots] == (waiting + 1).astype(np.uint64)
+            self.keys[slots[won]], self.owners[slots[won]] = keys[waiting[won]], owner
+            before[waiting[won]] = NOBODY
+            self.size += int(won.sum())
+            waiting = waiting[~won]
+        return before
+
+    def reserve(self, more: int) -> None:
+        """Make room for `more` keys."""
+        if self.size + more <= 0.65 * len(self.keys):
+            return
+        keys, owners = self.keys, self.owners
+        slots = 1 << int(np.log2((self.size + more) / 0.65) + 1)
+        self.keys, self.owners, self.size = np.zeros(slots, np.uint64), np.zeros(slots, np.uint16), 0
+        for start in range(0, len(keys), 1 << 18):
+            some, whose = keys[start : start + (1 << 18)], owners[start : start + (1 << 18)]
+            for owner in np.flatnonzero(np.bincount(whose)[1:]) + 1:
+                self.add(some[whose == owner], int(owner))
+
+    def _find(self, keys: np.ndarray) -> np.ndarray:
+        """The slot that holds each key, or else the free one where it belongs."""
+        last = len(self.keys) - 1
+        slots = (keys & np.uint64(last)).astype(np.int64)
+        found = self.keys[slots]
+        looking = np.flatnonzero((found != keys) & (found != 0))
+        while len(looking):
+            slots[looking] = (slots[looking] + 1) & last
+            found = self.keys[slots[looking]]
+            looking = looking[(found != keys[looking]) & (found != 0)]
+        return slots

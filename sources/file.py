@@ -1,0 +1,97 @@
+"""Rows of a file, a glob or object storage, delivered in a seeded random order."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from acquire.core import values
+from acquire.core.dataset import Dataset
+from acquire.core.errors import InputError, suggest
+from acquire.core.hashing import distinct, mix, salt
+from acquire.sources.base import Delivery, Order, SoldOut, Source
+from acquire.sources.shuffle import Shuffled
+
+MOST_PARTS = 1000
+
+
+class File(Source):
+    """Each row once or, with `replace`, drawn with replacement. The other keywords go to the table reader."""
+
+    idempotent = True
+    key_lifetime = None
+
+    def __init__(
+        self,
+        path: Any,
+        replace: bool = False,
+        separator: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        sheet: str | int | None = None,
+        header_row: int | None = None,
+        dates: str | None = None,
+    ) -> None:
+        given = {"separator": separator, "decimal": decimal, "encoding": encoding}
+        given |= {"sheet": sheet, "header_row": header_row, "dates": dates}  # type: ignore[dict-item]
+        self.path, self.replace = path, replace
+        self.options = {name: value for name, value in given.items() if value is not None}
+
+    def open(self) -> None:
+        self.dataset = Dataset(self.path, self.context.folder, self.options)
+
+    def close(self) -> None:
+        if "shuffled" in vars(self):
+            self.shuffled.close()
+
+    def fetch(self, order: Order) -> Delivery:
+        start = order.cursor or 0
+        if start >= self.sizes.sum() and not self.replace:
+            raise SoldOut
+        rows = self.read(0, start, order.count)
+        return Delivery(rows, cursor=start + len(rows))
+
+    def supply(self) -> int | None:
+        return None if self.replace else int(self.sizes.sum())
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """Each row's part: all in one, unless the file was split."""
+        return np.zeros(sum(map(len, self.dataset.batches(self.dataset.columns[:1]))), np.uint16)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.parts, minlength=1)
+
+    @cached_property
+    def shuffled(self) -> Shuffled:
+        return Shuffled(self.dataset.batches(), self.parts, salt(self.context.seed, self.context.name))
+
+    def split(self, column: str) -> list[str]:
+        """Make each value of the column a part, whatever its case or spacing, and return the parts' names."""
+        if not values.find_column(self.dataset.columns, column):
+            raise InputError(f'split_by: there is no column "{column}".{suggest(column, self.dataset.columns)}')
+        numbers: dict[str, int] = {}
+        spellings: Counter[str] = Counter()
+        parts = [np.zeros(0, np.uint16)]
+        for batch in self.dataset.batches([column]):
+            found, places = distinct(batch.column(0))
+            texts = found.to_pylist()
+            spellings.update(dict(zip(texts, np.bincount(places, minlength=len(texts)).tolist(), strict=True)))
+            known = np.array([numbers.setdefault(values.fold(text), len(numbers)) for text in texts])
+            if len(numbers) > MOST_PARTS:
+                raise InputError(f'split_by: "{column}" has more than {MOST_PARTS:,} values, the limit on sources.')
+            parts.append(known.astype(np.uint16)[places])
+        self.parts = np.concatenate(parts)
+        commonest = {values.fold(text): text.strip() for text, _ in reversed(spellings.most_common())}
+        return [commonest[folded] or "(empty)" for folded in numbers]
+
+    def read(self, part: int, start: int, count: int) -> pa.Table:
+        """The part's draws from number `start` on. There must be at least one."""
+        size = int(self.sizes[part])
+        if self.replace:
+            draws = mix(np.arange(start, start + count), salt(self.context.seed, self.context.name, part))
+            return self.shuffled.take(part, (draws % np.uint64(size)).astype(np.int64))
+        return self.shuffled.take(part, np.arange(start, min(start + count, size)))
