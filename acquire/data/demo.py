@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from acquire.core.errors import InputError
+from acquire.data.digits import write_digits
 
 DIGITS = {"validation": 500, "owned": 80, "clean": 500, "crowd": 717}
 WRONG_LABELS = 0.1
@@ -20,22 +21,10 @@ def write_demo(folder: Path) -> dict[str, Path]:
         return campaigns
     for path in filter(Path.exists, paths):
         raise InputError(f"{path} exists, and the demo would write over it. Give an empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    _write_digits(folder)
+    crowd, rng = write_digits(folder, DIGITS)["crowd"], np.random.default_rng(0)
+    wrong = rng.random(len(crowd)) < WRONG_LABELS
+    crowd.loc[wrong, "digit"] = (crowd.digit[wrong] + rng.integers(1, 10, wrong.sum())) % 10
+    crowd.to_csv(folder / "crowd.csv")
     for name in shipped:
         (folder / name).write_bytes(files("acquire.data").joinpath(name).read_bytes())
     return campaigns
-
-
-def _write_digits(folder: Path) -> None:
-    from sklearn.datasets import load_digits
-
-    rng = np.random.default_rng(0)
-    digits = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"}).rename_axis("id")
-    parts = np.split(rng.permutation(len(digits)), np.cumsum(list(DIGITS.values()))[:-1])
-    for name, rows in zip(DIGITS, parts, strict=True):
-        part = digits.iloc[rows].copy()
-        if name == "crowd":
-            wrong = rng.random(len(part)) < WRONG_LABELS
-            part.loc[wrong, "digit"] = (part.digit[wrong] + rng.integers(1, 10, wrong.sum())) % 10
-        part.to_csv(folder / f"{name}.csv")
