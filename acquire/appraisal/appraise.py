@@ -23,6 +23,7 @@ from acquire.training.estimators import Learner, picks_columns, predicts_classes
 from acquire.training.spec import Model
 
 TIMES = (2, 5, 10)
+LIKELY = 0.7
 TASKS = {"classification": "accuracy", "regression": "rmse"}
 METRICS = (*metrics.OF_CLASSES, *metrics.OF_NUMBERS)
 
@@ -69,23 +70,14 @@ def worth(
     curve = measure(sample, learner, metric, seed, jobs, dask)
 
     rows, sign = len(sample.labels), 1 if higher_is_better(metric) else -1
-    outlook, smooth = Outlook(curve, rows, metric), Smooth(curve, sign, seed)
+    smooth = Smooth(curve, sign, seed)
+    outlook = Outlook(curve, smooth, rows, metric)
     now = _point(rows, outlook.score(rows))
-    forecast = [
-        Forecast(
-            **vars(_point(times * rows, outlook.score(times * rows))),
-            times=times,
-            gain=gain,
-            gain_low=low,
-            gain_high=high,
-        )
-        for times, (low, gain, high) in zip(TIMES, outlook.gains(rows * np.array(TIMES)).tolist(), strict=True)
-    ]
-    point = 0.01 if sign > 0 else 0.01 * now.score
+    point = 0.01 if sign > 0 else 0.01 * max(now.score, 1e-4 * curve.guessing)  # a perfect fit has only rounding left
     # Half a point is little, unless the error that is left is itself only a few points.
     little = max(min(point / 2, to_error(curve.scores[-1], metric) / 10), point / 20)
     beats_guessing = bool(sign * (curve.scores[-1] - curve.guessing) > metrics.Z90 * curve.errors[-1])
-    verdict = _verdict(forecast[0], little, beats_guessing)
+    verdict = _verdict(outlook, little, beats_guessing)
     fewest, records, most = outlook.rows_for(point)
     costs = [None if price is None or count is None else price * count for count in (records, fewest, most)]
     return Appraisal(
@@ -101,7 +93,7 @@ def worth(
         levels_off_at=_levels_off(curve, smooth, rows, little) if verdict == "no" else None,
         curve=_measured(curve, metric),
         gain=_gains(curve, smooth, sign),
-        forecast=forecast,
+        forecast=[_forecast(outlook, times) for times in TIMES],
         next_point=NextPoint(point, records, fewest, most, *costs),
         features=[str(name) for name in getattr(sample.features, "columns", ())],
         notes=sample.notes + notes,
@@ -166,11 +158,19 @@ def _is_rating(labels: pd.Series) -> bool:
     return bool(len(counts) >= 5 and one_hump and max(counts[0], counts[-1]) < counts[peak] / 2)
 
 
-def _verdict(double: Forecast, little: float, beats_guessing: bool) -> str:
-    """By what twice the rows would gain."""
-    if double.gain >= little:
-        return "yes" if beats_guessing and double.gain_low >= little / 5 else "unclear"
-    return "no" if double.gain_high < 3 * little else "unclear"
+def _verdict(outlook: Outlook, little: float, beats_guessing: bool) -> str:
+    """By what twice the rows may gain, and by what the last doubling was seen to gain."""
+    rows = np.array([outlook.rows])
+    ahead, behind = outlook.gains(2 * rows), outlook.smooth.between(rows / 2, rows)
+    if np.mean(ahead >= little) >= LIKELY:
+        return "yes" if beats_guessing else "unclear"
+    return "no" if np.mean(ahead < 2 * little) >= LIKELY or np.quantile(behind, 0.95) < 2 * little else "unclear"
+
+
+def _forecast(outlook: Outlook, times: int) -> Forecast:
+    size = times * outlook.rows
+    low, gain, high = np.quantile(outlook.gains(np.array([size])), MIDDLE_90).tolist()
+    return Forecast(**vars(_point(size, outlook.score(size))), times=times, gain=gain, gain_low=low, gain_high=high)
 
 
 def _levels_off(curve: Curve, smooth: Smooth, rows: int, little: float) -> int:
