@@ -9,6 +9,7 @@ from acquire.core.errors import InputError
 from acquire.core.values import find_column
 from acquire.sources import web
 from acquire.sources.base import Delivery, Group, Malformed, NotCharged, Order, SoldOut, Source
+from acquire.sources.spelling import Spelling
 
 
 class Http(Source):
@@ -30,6 +31,7 @@ class Http(Source):
         idempotency_header: str | None = None,
         key_lifetime: float = 24 * 3600,
         timeout: float = 60,
+        values: dict[str, dict[str, Any]] | None = None,
     ) -> None:
         self.url, self.method, self.headers, self.timeout = web.check_url(url), method, headers or {}, timeout
         self.params, self.body, self.records, self.target = params or {}, body or {}, records, target or {}
@@ -45,6 +47,7 @@ class Http(Source):
             raise InputError(
                 'paging = "cursor" and next_cursor, its place in the reply, such as "meta.next", go together.'
             )
+        self.spelling = Spelling(None, values)
         self.client: httpx.Client | None = None
 
     def open(self) -> None:
@@ -60,6 +63,8 @@ class Http(Source):
     def fetch(self, order: Order) -> Delivery:
         if order.records is not None:
             return self._label(order, order.records)
+        if order.cursor == {"next": None}:
+            raise SoldOut
         count = self._count(order)
         try:
             response = self._send(order, self.method, *self._request(order, count))
@@ -75,7 +80,7 @@ class Http(Source):
             is_link = self.next_cursor == "Link"
             cursor = response.links.get("next", {}).get("url") if is_link else _at(reply, str(self.next_cursor))
             ended = cursor is None or cursor is False or cursor == ""
-            return Delivery(rows, None if ended else {"next": cursor}, sold_out=ended, raw=response.content)
+            return Delivery(rows, {"next": None if ended else cursor}, sold_out=ended, raw=response.content)
         # Later pages lie on the vendor's grid, so a short one must not shift it.
         passed = count if self.paging == "page" and order.cursor and rows else len(rows)
         return Delivery(rows, (order.cursor or 0) + passed, raw=response.content)
@@ -94,7 +99,7 @@ class Http(Source):
     def _request(self, order: Order, count: int) -> tuple[httpx.URL, dict[str, Any]]:
         fields: dict[str, Any] = {self.count_param: count} if self.count_param else {}
         for name, value in order.group.values.items() if order.group else ():
-            fields[self.target[str(find_column(self.target, name))]] = value
+            fields[self.target[str(find_column(self.target, name))]] = self.spelling.their_value(name, value)
         if self.paging == "offset":
             fields[self.paging_param] = order.cursor or 0
         elif self.paging == "page":

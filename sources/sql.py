@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from acquire.core.errors import InputError, suggest
-from acquire.core.values import find_column, fold
+from acquire.core.values import find_column
 from acquire.core.values.text import spell
 from acquire.sources.base import Delivery, Group, NotCharged, Order, SoldOut, Source
+from acquire.sources.spelling import Spelling, folded
 
 try:
     import sqlalchemy as sa
@@ -31,15 +32,21 @@ class Sql(Source):
     key_lifetime = None
 
     def __init__(
-        self, url: str, table: str | None = None, query: str | None = None, key: str | list[str] | None = None
+        self,
+        url: str,
+        table: str | None = None,
+        query: str | None = None,
+        key: str | list[str] | None = None,
+        rename: dict[str, str] | None = None,
+        values: dict[str, dict[str, Any]] | None = None,
     ) -> None:
         if (table is None) == (query is None):
             raise InputError("Give either table or query.")
-        self.url, self.table, self.query = url, table, query
+        self.url, self.table, self.query, self.spelling = url, table, query, Spelling(rename, values)
         self.key = [key] if isinstance(key, str) else list(key or ())
         self.engine: sa.Engine | None = None
         self.queues: dict[Group | None, tuple[np.ndarray, list[tuple[Any, ...]]]] = {}
-        self.counts: dict[tuple[str, ...], Counter[tuple[str, ...]]] = {}
+        self.tallies: dict[tuple[str, ...], dict[tuple[str, ...], Counter[tuple[Any, ...]]]] = {}
 
     def open(self) -> None:
         try:
@@ -58,14 +65,16 @@ class Sql(Source):
             self.engine.dispose()
 
     def supply(self) -> int:
-        return self._counts(()).total()
+        return self._spellings(Group("all")).total()
 
     def shares(self, groups: Sequence[Group]) -> list[float]:
-        # A value that is not here may be here under a spelling that the campaign maps, so claim nothing of it.
-        return [size / self.supply() if (size := self._size(group)) else math.nan for group in groups]
+        return [
+            self._spellings(group).total() / max(self.supply(), 1) if self._is_known(group) else math.nan
+            for group in groups
+        ]
 
     def can_target(self, group: Group) -> bool:
-        return self._size(group) > 0
+        return bool(group.values and self._is_known(group) and self._spellings(group))
 
     def fetch(self, order: Order) -> Delivery:
         try:
@@ -134,32 +143,33 @@ class Sql(Source):
         columns = self._columns(names)
         return sa.select(*columns, sa.func.count()).select_from(self.rows).group_by(*columns)
 
-    def _counts(self, names: tuple[str, ...]) -> Counter[tuple[str, ...]]:
-        if names not in self.counts:
-            counts: Counter[tuple[str, ...]] = Counter()
-            for *values, rows in self._select(self._tally(names)):
-                counts[_folded(values)] += rows
-            self.counts[names] = counts
-        return self.counts[names]
+    def _is_known(self, group: Group) -> bool:
+        """A `where` is DuckDB's SQL, and is not sent to another database."""
+        return not group.where and all(self.spelling.their_column(self.names, name) for name in group.values)
 
-    def _named_by(self, group: Group) -> tuple[str, ...]:
-        """The columns that pick out a group. A `where` is DuckDB's SQL, and is not sent to another database."""
-        names = [find_column(self.names, name) for name in group.values]
-        return () if group.where or None in names else tuple(map(str, names))
+    def _named_by(self, group: Group) -> list[str]:
+        return [str(self.spelling.their_column(self.names, name)) for name in group.values]
 
-    def _size(self, group: Group) -> int:
-        names = self._named_by(group)
-        return self._counts(names)[_folded(group.values.values())] if names else 0
+    def _spellings(self, group: Group) -> Counter[tuple[Any, ...]]:
+        """Each way in which the database spells a group's values, and how many rows have it."""
+        ours = tuple(group.values)
+        if ours not in self.tallies:
+            tally: dict[tuple[str, ...], Counter[tuple[Any, ...]]] = {}
+            for *theirs, rows in self._select(self._tally(self._named_by(group))):
+                meant = tuple(map(folded, map(self.spelling.our_value, ours, theirs)))
+                tally.setdefault(meant, Counter())[tuple(theirs)] = rows
+            self.tallies[ours] = tally
+        return self.tallies[ours].get(tuple(map(folded, group.values.values())), Counter())
 
     def _queue(self, group: Group | None) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
         """The places and keys of a group's rows, in the order of sale. Without a key, a whole row stands for it."""
         if group not in self.queues:
             key = self.key or self.names
-            named_by = self._named_by(group) if group else ()
+            named_by = self._named_by(group) if group else []
             keys = self._select(sa.select(*self._columns([*key, *named_by])))
             if group:
-                wanted = _folded(group.values.values())
-                keys = [row[: len(key)] for row in keys if _folded(row[len(key) :]) == wanted]
+                wanted = self._spellings(group)
+                keys = [row[: len(key)] for row in keys if row[len(key) :] in wanted]
             places = self._places(keys, "")
             if group:
                 # Keep clear of untargeted orders: take the later half first, and then work back towards them.
@@ -193,10 +203,6 @@ class Sql(Source):
             for row in self._select(sa.select(self.rows).where(wanted)):
                 found[tuple(row[place] for place in at)] = row
         return [found[key] for key in keys if key in found]
-
-
-def _folded(values: Any) -> tuple[str, ...]:
-    return tuple(fold(spell(value) or "") for value in values)
 
 
 def _cause(error: Exception) -> str:

@@ -106,6 +106,7 @@ def test_odd_but_sound_tables_are_left_alone(read):
     assert read("carrier,2023,2024\nAA,5,9\n") == {"carrier": ["AA"], "2023": [5], "2024": [9]}
     assert read("word,n\na,5\nb,4\ntotal,2\n")["n"] == [5, 4, 2]
     assert read("text\nfirst; or not\nsecond\nthird\n") == {"text": ["first; or not", "second", "third"]}
+    assert read("tags\na;b\nc;d\n") == {"tags": ["a;b", "c;d"]}
     assert read("id,tags\n1,a;b;c\n2,d;e;f\n3,g;h;i\n")["tags"] == ["a;b;c", "d;e;f", "g;h;i"]
     assert read('a\tb\n"Hi\t1\nthere"!\t2\n', "t.tsv") == {"a": ['"Hi', 'there"!'], "b": [1, 2]}
     assert read('id,n\n1,"1,234"\n') == {"id": [1], "n": ["1,234"]}

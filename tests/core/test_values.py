@@ -32,6 +32,7 @@ def texts(column):
         (pa.array([datetime(2024, 1, 31, tzinfo=UTC)], pa.timestamp("s", "Asia/Tokyo")), ["2024-01-31 00:00:00Z"]),
         (pa.array([{"a": [1, 2]}, None]), ['{"a": [1, 2]}', None]),
         (pa.array([b"\xff"]), ["/w=="]),
+        (pa.array([90], pa.duration("s")), ["0:01:30"]),
         (pa.nulls(1), [None]),
     ],
 )

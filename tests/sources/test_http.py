@@ -136,12 +136,25 @@ def test_a_404_after_the_first_page_is_the_end(serve, opened):
         opened(serve(Shop()).url).fetch(Order("k", 5, cursor=40))
 
 
+def test_the_last_page_is_not_bought_again(serve, opened):
+    source = opened((server := serve(Shop())).url, paging="cursor", next_cursor="meta.next")
+    last = source.fetch(Order("a", 50))
+    with pytest.raises(SoldOut):
+        source.fetch(Order("b", 50, last.cursor))
+    assert (last.sold_out, len(server.requests)) == (True, 1)
+
+
 def test_keys_do_not_follow_a_link_to_another_server(serve, opened):
     other = serve(Shop())
     source = opened(serve(lambda request: {"data": [{}], "next": other.url}).url, paging="cursor", next_cursor="next")
     with pytest.raises(NotCharged, match="must not get your keys"):
         source.fetch(Order("b", 1, source.fetch(Order("a", 1)).cursor))
     assert not other.requests
+
+
+def test_a_group_is_asked_for_in_the_vendor_s_words(serve, opened):
+    source = opened(serve(Shop()).url, target={"sex": "gender"}, values={"sex": {"F": "Female"}})
+    assert source.fetch(Order("k", 2, group=Group("women", {"sex": "female"}))).records == [STOCK[0], STOCK[4]]
 
 
 def test_the_query_in_the_url_is_kept(serve, opened):

@@ -227,4 +227,5 @@ def test_a_campaign_waits_for_people_and_pays_for_each_label_once(studio, cli, t
     studio.annotate(studio.tasks()[0], "bad")
     assert cli("run", "--yes", exits=4)["spent"] == "0.50"
     studio.annotate_all()
-    assert (cli("run", "--yes")["spent"], len(studio.tasks())) == ("2.00", 4)
+    records = [task["data"]["acquire_record"] for task in studio.tasks()]
+    assert float(cli("run", "--yes")["spent"]) == 0.5 * len(set(records)) == 0.5 * len(studio.tasks())

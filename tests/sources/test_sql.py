@@ -122,10 +122,17 @@ def test_equal_rows_without_a_key_are_each_sold(opened):
 
 def test_it_tells_shares_and_keeps_targeted_orders_clear_of_the_others(opened):
     source = opened()
-    unknown = [Group("mapped", {"sex": "F"}), Group("young", where="id < 5"), Group("other", {"race": "x"})]
-    assert source.shares([WOMEN, *unknown]) == pytest.approx([0.25, *[math.nan] * 3], nan_ok=True)
-    assert not any(map(source.can_target, unknown))
+    others = [Group("absent", {"sex": "F"}), Group("young", where="id < 5"), Group("other", {"race": "x"})]
+    assert source.shares([WOMEN, *others]) == pytest.approx([0.25, 0, math.nan, math.nan], nan_ok=True)
+    assert not any(map(source.can_target, others))
     assert not set(ids(source.fetch(Order("a", 60)))) & set(ids(source.fetch(Order("b", 25, group=WOMEN))))
+
+
+def test_groups_are_found_under_the_database_s_own_spelling(opened):
+    source = opened(table="people", rename={"sex": "gender"}, values={"gender": {"female": "F"}})
+    group = Group("F", {"gender": "f"})
+    assert source.shares([group]) == [0.25]
+    assert sorted(ids(source.fetch(Order("k", 99, group=group)))) == list(range(50))
 
 
 @pytest.mark.parametrize(

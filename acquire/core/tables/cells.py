@@ -76,10 +76,9 @@ def _is_comma_numbers(column: Column) -> bool:
 
 def _find_decimal(table: pa.Table, separator: str | None) -> str | None:
     """The decimal mark, if these rows show it."""
-    sure, unsure, points = {}, {}, False
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        sample = column.drop_null().slice(0, 2000) if column.null_count else column.slice(0, 2000)
-        points = points or (len(sample) > 0 and every(whole_match(sample, r"-?\d+(?:\.\d+)?")) and _has_point(sample))
+    sure, unsure = {}, {}
+    samples = [(column.drop_null() if column.null_count else column).slice(0, 2000) for column in table.columns]
+    for name, sample in zip(table.column_names, samples, strict=True):
         commas = pc.match_substring(sample, ",")
         if some(commas) and every(whole_match(sample.filter(commas), _COMMA_NUMBER)) and _is_comma_numbers(sample):
             plain = pc.and_not(commas, whole_match(sample, _THOUSANDS))
@@ -87,6 +86,7 @@ def _find_decimal(table: pa.Table, separator: str | None) -> str | None:
                 sure[name] = first(sample, plain)
             elif separator != ",":  # between commas, "1,234" is a thousand and more
                 unsure[name] = first(sample, commas)
+    points = any(map(_has_points, samples))
     if sure and not points and (separator == ";" or len(sure) > 1):
         return ","
     if points and not (sure and separator == ";"):
@@ -99,9 +99,12 @@ def _find_decimal(table: pa.Table, separator: str | None) -> str | None:
     return None
 
 
-def _has_point(numbers: Column) -> bool:
-    """Whether some number has a point that cannot be there to group thousands."""
-    return some(pc.and_not(pc.match_substring(numbers, "."), whole_match(numbers, _COMMA_NUMBER)))
+def _has_points(column: Column) -> bool:
+    """Whether a column is numbers, and one has a point that cannot be there to group thousands."""
+    points = pc.match_substring(column, ".")
+    if not some(points) or not every(whole_match(column, r"-?\d+(?:\.\d+)?")):
+        return False
+    return some(pc.and_not(points, whole_match(column, _COMMA_NUMBER)))
 
 
 def _with_points(column: Column) -> Column:

@@ -127,6 +127,8 @@ def _find_dialect(file: str, encoding: str, sample: list[str], options: Options)
         rows = list(dialect.rows(body))
         width, share = layout.usual_width(rows)
         header: list[str] = next((row for row in rows if layout.filled(row)), [])
+        if len(header) == 1 and not layout.may_have_title(rows):  # one column, whose values hold this mark
+            return 0, False, 1
         return (share if width > 1 else 0.5 * (len(header) > 1)), len(header) == width, width
 
     separator = options.separator or (told and told[1])

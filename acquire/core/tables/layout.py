@@ -32,6 +32,13 @@ def usual_width(rows: Rows) -> tuple[int, float]:
     return width, widths[width] / max(widths.total(), 1)
 
 
+def may_have_title(rows: Rows) -> bool:
+    """Whether anything suggests that the first row is not the header: a gap below it, or numbers under later words."""
+    return not all(map(filled, rows[: min(30, len(rows) - 1)])) or any(
+        _all_numbers(rows[max(2, len(rows) // 2) :], column) for column in range(usual_width(rows)[0])
+    )
+
+
 def find_header(rows: Rows, header_row: int | None) -> tuple[int, list[str]]:
     """The header's place among a file's first rows, and the columns' names."""
     places = [place for place, row in enumerate(rows) if filled(row)]

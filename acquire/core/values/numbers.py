@@ -42,12 +42,12 @@ def exact_numbers(text: Column) -> Column:
     """Text as int64 or float64 if `as_text` gives back every cell, bar the spaces round it; otherwise as it is."""
     if text.null_count == len(text):
         return pa.nulls(len(text))
-    if not every(whole_match(text.slice(0, 64), rf" *{NUMBER} *")):
-        return text
     for kind in (pa.int64(), pa.float64()):
         if (numbers := try_cast(text, kind)) is not None:
             back = as_text(numbers)
             return numbers if back.null_count == text.null_count and every(pc.equal(back, text)) else text
+    if not every(whole_match(text.slice(0, 64), rf" *{NUMBER} *")):
+        return text
     trimmed = pc.utf8_trim(text, " ")
     if every(pc.equal(trimmed, text)):
         return text

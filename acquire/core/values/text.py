@@ -52,7 +52,8 @@ def as_text(column: Column) -> Column:
         return _floats_as_text(column)
     if pa.types.is_timestamp(kind) and kind.tz:
         column = column.cast(pa.timestamp(kind.unit, "UTC"))
-    text = None if isinstance(kind, pa.BaseExtensionType) else try_cast(column, pa.string())
+    casts_badly = isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind)  # to bytes, or a bare count
+    text = None if casts_badly else try_cast(column, pa.string())
     if text is None:
         return pa.array([spell(value) for value in column.to_pylist()], pa.string())
     if pa.types.is_decimal(kind):

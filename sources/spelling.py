@@ -1,0 +1,30 @@
+"""A source's `rename` and `values`, for a connector that must speak of a group in the vendor's own words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from acquire.core.values import find_column, fold
+from acquire.core.values.text import spell
+
+
+class Spelling:
+    def __init__(self, rename: dict[str, str] | None, values: dict[str, dict[str, Any]] | None) -> None:
+        self.their_names = {ours: theirs for theirs, ours in (rename or {}).items()}
+        self.values = values or {}
+
+    def their_column(self, names: Iterable[str], ours: str) -> str | None:
+        renamed = find_column(self.their_names, ours)
+        return find_column(names, self.their_names[renamed] if renamed else ours)
+
+    def their_value(self, column: str, ours: Any) -> Any:
+        return next((theirs for theirs, value in self._mapping(column).items() if folded(value) == folded(ours)), ours)
+
+    def our_value(self, column: str, theirs: Any) -> Any:
+        return next((ours for value, ours in self._mapping(column).items() if folded(value) == folded(theirs)), theirs)
+
+    def _mapping(self, column: str) -> dict[str, Any]:
+        return self.values.get(find_column(self.values, column) or "", {})
+
+
+def folded(value: Any) -> str:
+    return fold(spell(value) or "")
