@@ -76,7 +76,7 @@ def command(
         raise InputError("--budget and --penalty are money. Give --price too.")
     table = read_scores(scores, sizes, score, metric)
     goal, pools = None if target is None else _number(target, "--target"), table.pools
-    common = {"metric": table.metric, "noise": noise}
+    common: dict[str, Any] = {"metric": table.metric, "noise": noise}
     options = common | {
         "method": "auto" if terms["method"] == "auto" else "loc",
         "family": terms["family"],

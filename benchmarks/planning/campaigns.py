@@ -58,8 +58,18 @@ def _table(name: str, x: np.ndarray, y: np.ndarray) -> Table:
     return Table(name, ((x - x.mean(axis=0)) / x.std(axis=0).clip(0.25)).astype(np.float32), y)
 
 
-def campaign(table: Table, pools: int, seed: int, planners: Sequence[str], **terms: Any) -> list[dict[str, Any]]:
-    """Each planner's outcome on one draw of rows, model, starting size and target. The second pool is cheap and noisy."""
+def campaign(
+    table: Table,
+    pools: int,
+    seed: int,
+    planners: Sequence[str],
+    goals: Sequence[tuple[float, int]],
+    correction: float | None,
+) -> list[list[dict[str, Any]]]:
+    """The outcome for each (risk, rounds) and planner, on one draw of the rows, model, starting size and target.
+
+    The second pool is cheap and noisy. `least` is the cheapest purchase seen to meet the target, on a grid or planned.
+    """
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(table.y))
     validation, rest = np.split(order, [min(len(order) // 3, MOST_VALIDATION)])
@@ -70,7 +80,7 @@ def campaign(table: Table, pools: int, seed: int, planners: Sequence[str], **ter
     limits, costs = np.array([len(rows) for rows in supply]), np.array([1, NOISY_PRICE][:pools])
     owned = np.maximum(limits / 2 ** rng.uniform(3, 6), 50).astype(np.int64)
     regression = table.y.dtype.kind == "f"
-    model = _model(rng.integers(4), regression)
+    model = _model(int(rng.integers(4)), regression)
 
     @cache
     def losses(*sizes: int) -> np.ndarray:
@@ -88,15 +98,21 @@ def campaign(table: Table, pools: int, seed: int, planners: Sequence[str], **ter
     first = losses(*owned.tolist())
     allowed = first.mean() * (1 - np.exp(rng.uniform(*np.log(CUTS))))
     goal = {"metric": "mae", "target": allowed} if regression else {"metric": "accuracy", "target": 1 - allowed}
-    terms |= goal | {"owned": owned, "limits": limits, "costs": costs, "noise": first.std() / np.sqrt(len(first))}
-    outcomes = [play(measure, planner, **terms) for planner in planners]
+    terms: dict[str, Any] = goal | {
+        "correction": correction,
+        "owned": owned,
+        "limits": limits,
+        "costs": costs,
+        "noise": first.std() / np.sqrt(len(first)),
+    }
+    outcomes = [[play(measure, name, risk=risk, rounds=rounds, **terms) for name in planners] for risk, rounds in goals]
     grid = lattice(
         [np.geomspace(*ends, 20 if pools == 1 else 8).round().astype(int) for ends in zip(owned, limits, strict=True)]
     )
     grid = grid[np.argsort(grid @ costs, kind="stable")]
     least = next((float((row - owned) @ costs) for row in grid if losses(*row.tolist()).mean() <= allowed), np.inf)
-    least = min([least, *(outcome.spent for outcome in outcomes if outcome.met)])
-    return [vars(outcome) | {"least": least, "everything": float((limits - owned) @ costs)} for outcome in outcomes]
+    least = min([least, *(outcome.spent for row in outcomes for outcome in row if outcome.met)])
+    return [[vars(outcome) | {"least": least} for outcome in row] for row in outcomes]
 
 
 def _model(number: int, regression: bool) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acquire.core import plugins
 from acquire.strategies.metrics import meets
-from acquire.strategies.planners import PLANNERS, design, plan_purchase
+from acquire.strategies.planners import PLANNERS, Plan, design, plan_purchase
 
 # The sizes that can be measured in place of those asked for, and their scores.
 Measure = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -33,7 +33,8 @@ def find_planner(name: str) -> dict[str, Any]:
 
 
 def play(measure: Measure, planner: str, *, owned: np.ndarray, rounds: int, **terms: Any) -> Outcome:
-    choice, have, plans, met = find_planner(planner), owned, [], False
+    choice, have, met = find_planner(planner), owned, False
+    plans: list[Plan] = []
     sizes, scores = np.empty((0, len(owned))), np.empty(0)
     for left in range(rounds, 0, -1):
         wanted, measured = measure(design(have, method=choice["method"], done=sizes))

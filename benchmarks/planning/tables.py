@@ -16,7 +16,7 @@ from acquire.forecasting.table import find_scores
 def read_worlds(path: Path, metric: str | None = None, only: str = "", leave_out: str | None = None) -> list[World]:
     """A world for each value of the column `curve` (or `surface`), whose name fits the two regular expressions.
 
-    `suite` and `metric` columns are optional. A curve's size columns are those that it fills, and they form a full grid.
+    `suite` and `metric` columns are optional. A curve's size columns are those it fills, and form a full grid.
     """
     table = read_table(path)
     labels = {name: find_column(table.column_names, name) for name in ("curve", "surface", "suite", "metric")}
@@ -55,7 +55,7 @@ def _grid(sizes: np.ndarray, scores: np.ndarray) -> tuple[list[np.ndarray], np.n
 
 
 def synthetic_worlds(count: int, pools: int, seed: int) -> list[World]:
-    """Power laws with slow starts, plateaus and noise. `auto` was fitted partly to this family, so it is at home here."""
+    """Power laws with slow starts, plateaus and noise. `auto` was fitted partly to this family, which favours it."""
     rng, worlds = np.random.default_rng([seed, 1]), []
     axes = [np.geomspace(100, 51_200, {1: 19, 2: 10}.get(pools, 7)).round()] * pools
     sizes, owned = lattice(axes), np.full(pools, 5120.0)

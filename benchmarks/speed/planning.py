@@ -49,6 +49,7 @@ def plain_recipe(sizes: np.ndarray, scores: np.ndarray, **terms: Any) -> np.ndar
         return prices[0] + prices[1:] @ missing[:-1] + terms["penalty"] * missing[-1]
 
     found = []
+    optimiser: Any
     for optimiser, rate in product((partial(torch.optim.SGD, momentum=0.9), torch.optim.Adam), RATES):
         buys = torch.tensor(
             (needs.mean(axis=0) - owned) / np.arange(1, terms["rounds"] + 1)[:, None], requires_grad=True

@@ -19,7 +19,7 @@ class BootstrapForecast(Forecast):
         self._rising, self._worst = higher_is_better(metric), scores.max() or 1
         self._family = find_family(family, self._rising)
         self._unit = sizes.max(axis=0).clip(1e-300) if self._family.relative else 1
-        counts = np.ones((1, len(scores)))
+        counts: np.ndarray = np.ones((1, len(scores)))
         if resamples > 1:
             counts = np.random.default_rng(seed).multinomial(len(scores), counts[0] / len(scores), resamples)
         fitted = _least_squares(self._family, self._scaled(sizes), self.merit(scores), counts)

@@ -93,17 +93,29 @@ class Optimiser:
             cost, short = objective(sizes)
             if short <= 0 and cost < lowest:
                 best, lowest = sizes.detach().numpy(), cost.item()
-            loss = (cost + 1e-9 * self.everything).log() + 10 / (1 - need) * (short + 1e-4).relu()
-            gradient = np.nan_to_num(torch.autograd.grad(loss, logs)[0].numpy())
+            gradient = torch.autograd.grad((cost + 1e-9 * self.everything).log(), logs, retain_graph=True)[0].numpy()
+            slope = torch.autograd.grad(-short, logs)[0].numpy()[-1] if need else np.zeros_like(low)
+            # The last round slides along the surface where F = need: `across` raises F by 1, to first order.
+            across = slope * (place[-1] > low) * ((place[-1] < high[-1]) | (short.item() < 0))
+            across /= across @ across + 1e-18
+            gradient[-1] -= (gradient[-1] @ across) * slope
             mean, square = 0.6 * mean + 0.4 * gradient, 0.8 * square + 0.2 * gradient**2
             rate = (0.03 if len(terms.owned) == 1 else 0.25) * 0.02 ** (step / steps)
-            place = np.maximum.accumulate((place - rate * mean / (np.sqrt(square) + 1e-12)).clip(low, high), axis=0)
+            moved = (place - rate * mean / (np.sqrt(square) + 1e-9)).clip(low, high)
+            back = short.item() + 1e-3 * (1 - need) - slope @ (moved - place)[-1]
+            moved[-1] = (moved[-1] + (back * across).clip(-0.3, 0.3)).clip(low, high[-1])
+            place = _rising(moved).clip(low, high)
         whole = np.minimum(
             np.ceil(best - 1e-9 * (best + 1)), terms.afford(np.ceil(best[-1] - 1e-9 * (best[-1] + 1)), rounds)
         )
         whole = whole.clip(terms.least)
         whole = whole[(np.diff(whole, axis=0, prepend=terms.owned[None]) > 0).any(axis=1)]
         return whole if len(whole) and self.cdf(np, whole[-1:])[0] >= need else schedule
+
+
+def _rising(rows: np.ndarray) -> np.ndarray:
+    """Where a round would own less than the one before, the two meet halfway."""
+    return (np.maximum.accumulate(rows, axis=0) + np.minimum.accumulate(rows[::-1], axis=0)[::-1]) / 2
 
 
 def scatter(terms: Terms, seed: int) -> np.ndarray:

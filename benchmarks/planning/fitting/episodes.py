@@ -36,9 +36,10 @@ def draw_batch(
     }
     shares, row = np.cumsum([share for share, _ in sources]), 0
     while row < count:
-        if (source := np.searchsorted(shares, rng.random())) < len(sources):
+        if (source := int(np.searchsorted(shares, rng.random()))) < len(sources):
             worlds = sources[source][1]
-            episode = _from_world(worlds[rng.integers(len(worlds))], rng)
+            world = worlds[rng.integers(len(worlds))]
+            episode = _from_world(world, rng) if len(world.axes) == pools else _from_formula(pools, rng, world)
         else:
             episode = _from_formula(pools, rng)
         sizes, metric = episode.sizes, "score" if episode.bounded else "loss"
@@ -89,7 +90,14 @@ def _from_world(world: World, rng: np.random.Generator) -> Episode:
     return Episode(sizes, errors, bounded and rng.random() > 0.06, noise if rng.random() < 0.7 else None)
 
 
-def _from_formula(pools: int, rng: np.random.Generator) -> Episode:
+def _from_formula(pools: int, rng: np.random.Generator, basis: World | None = None) -> Episode:
+    """`basis` is a measured curve that lends the surface its shape."""
+    curve, reach = None, 2.0 ** rng.choice([3, 5, 7, 10])
+    if basis:
+        (axis,) = basis.axes
+        multiples = axis / axis[rng.integers(len(axis) // 3, len(axis) - 2)]
+        errors = to_error(basis.scores, basis.metric).clip(1e-3)
+        curve, reach = (multiples, (errors / max(errors.max(), 1)) ** rng.lognormal(0, 0.2)), multiples[-1]
     owned = 1e4 * 2 ** rng.normal(0, rng.choice([0.2, 1, 2.5]), pools).clip(-6, 6)
     if pools <= 3 and rng.random() < 0.4:
         steps = rng.integers(*{1: (3, 14), 2: (3, 7), 3: (3, 5)}[pools])
@@ -100,8 +108,8 @@ def _from_formula(pools: int, rng: np.random.Generator) -> Episode:
     if pools > 1 and rng.random() < 0.15:  # a pool that some runs leave out, or that none varies
         pool = rng.integers(pools)
         seen[:, pool] = owned[pool] if rng.random() < 0.5 else seen[:, pool] * (seen[:, pool] > owned[pool] / 3)
-    sizes = np.vstack([seen, _queries(owned, owned / 64, owned * 2 ** rng.choice([3, 5, 7, 10]), rng)])
-    errors, noise = random_surface(owned, rng)(sizes), None
+    sizes = np.vstack([seen, _queries(owned, owned / 64, owned * reach, rng)])
+    errors, noise = random_surface(owned, rng, curve)(sizes), None
     if rng.random() < 0.9:
         errors, noise = _add_noise(sizes, errors, rng)
     return Episode(sizes, errors, rng.random() < 0.65, noise if rng.random() < 0.6 else None)
@@ -119,7 +127,7 @@ def _sparse_design(owned: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         rounds.append(
             np.ceil(rounds[-1] * 2 ** -(rng.exponential(1.3, pools) * (rng.random(pools) < 0.8 + (pools == 1))))
         )
-    seen = design(rounds.pop(), runs=rng.integers(2 + pools, 5 + 3 * pools) if rng.random() < 0.25 else None)
+    seen = design(rounds.pop(), runs=int(rng.integers(2 + pools, 5 + 3 * pools)) if rng.random() < 0.25 else None)
     while rounds:
         seen = np.vstack([seen, design(rounds.pop(), done=seen)])
     return np.unique(seen, axis=0).astype(float)

@@ -5,11 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 
-def random_surface(owned: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+def random_surface(
+    owned: np.ndarray, rng: np.random.Generator, curve: tuple[np.ndarray, np.ndarray] | None = None
+) -> Callable[[np.ndarray], np.ndarray]:
     """The error, from 0 to 1, at rows of sizes.
 
     The task has parts, such as classes or domains. Each learns by a power law, with a slow start and a plateau, from
     a weighted sum of the pools. A pool may be worth only so much, drown the others out, or bias the model.
+    A measured `curve`, as errors at multiples of what is owned, takes the place of the power law.
     """
     pools = len(owned)
     parts = 1 if rng.random() < 0.55 else pools
@@ -26,6 +29,8 @@ def random_surface(owned: np.ndarray, rng: np.random.Generator) -> Callable[[np.
     importance = rng.dirichlet(np.full(parts, 2.0))
     worst = rng.uniform(0.1, 1)
     floor = worst * (0 if rng.random() < 0.2 else rng.uniform(0.1, 0.97) ** 2)
+    if curve is not None:
+        worst, floor = max(worst, curve[1].max()), 0
     power = rng.lognormal(np.log(0.42), 0.5) * rng.lognormal(0, 0.15, parts)
     start = (worth @ owned) * 2 ** (min(rng.uniform(-13, 3), rng.uniform(-7, 5)) + rng.normal(0, 0.7, parts))
     sharpness = rng.uniform(0.7, 2.5)
@@ -37,6 +42,9 @@ def random_surface(owned: np.ndarray, rng: np.random.Generator) -> Callable[[np.
         place = np.log(useful / start + 1e-9)
         place += (waves[0] * np.sin(waves[1] * place[..., None] + waves[2])).sum(axis=-1)
         unlearnt = np.exp(-power / sharpness * np.logaddexp(0, sharpness * place)) @ importance
+        if curve is not None:
+            growth = np.log(useful / (worth @ owned) + 1e-9)
+            unlearnt = np.interp(growth, np.log(curve[0]), curve[1] / worst) @ importance
         level = floor + (worst - floor) * shares**steepness @ bias
         return level + (worst - level) * unlearnt
 

@@ -18,7 +18,9 @@ class Recipe:
     episodes: dict[int, int]  # for each number of pools
     batches: tuple[int, ...]
     measured: float  # the share of episodes from the table of curves
-    trained: float  # and from models trained on random tables; formulas give the rest
+    trained: (
+        float  # and from models trained on random tables; formulas give the rest, half of surfaces on a measured curve
+    )
     steps: int
     members: int
     width: int
@@ -46,6 +48,8 @@ def draw_episodes(
     sets = []
     for pools, count in recipe.episodes.items():
         sources = _by_suite(measured, pools, recipe.measured) + _by_suite(trained, pools, recipe.trained, even=True)
+        if pools > 1:
+            sources += _by_suite(measured, 1, (1 - sum(share for share, _ in sources)) / 2)
         size = max(round(count * effort / CHUNKS), 1)
         chunks = Parallel(-1 if size > 100 else 1)(
             delayed(draw_batch)(size, pools, sources, seed) for seed in range(CHUNKS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def trained_worlds(seed: int) -> list[World]:
     """One problem seen in several ways: averaged over shuffles, and as single runs on small validation sets."""
     rng = np.random.default_rng(seed)
     count = rng.choice([1, 2, 3], p=[0.4, 0.48, 0.12])
-    learners = [(_ridge, 90, 26000), (_tree, 12, 9000), (_neighbours, 30, 6000)]
+    learners: list[tuple[Any, int, float]] = [(_ridge, 90, 26000), (_tree, 12, 9000), (_neighbours, 30, 6000)]
     learner, features, top = learners[rng.choice(3, p=[0.35, 0.45, 0.2] if count == 1 else [0.55, 0.3, 0.15])]
     x, y = random_table(VALIDATION + int(top * (2 * count - 0.5)), features, rng)
     pools = random_pools((x[VALIDATION:], y[VALIDATION:]), count, rng)
