@@ -164,6 +164,8 @@ def _verdict(outlook: Outlook, little: float, beats_guessing: bool) -> str:
     ahead, behind = outlook.gains(2 * rows), outlook.smooth.between(rows / 2, rows)
     if np.mean(ahead >= little) >= LIKELY:
         return "yes" if beats_guessing else "unclear"
+    if not beats_guessing and outlook.curve.errors[-1] > 4 * little:  # too few rows to see a slow start
+        return "unclear"
     return "no" if np.mean(ahead < 2 * little) >= LIKELY or np.quantile(behind, 0.95) < 2 * little else "unclear"
 
 

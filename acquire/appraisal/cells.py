@@ -7,8 +7,9 @@ import pandas as pd
 
 from acquire.core import values
 from acquire.core.errors import InputError
-from acquire.training.features import kind_of
+from acquire.training.features import kind_of, plain
 
+_NO_LABEL = ["", "?", "N/A", "n/a", "#N/A", "NA", "NaN", "NULL", "null"]
 _DATE = (
     r"\s*(\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?/\d\d?/\d\d|\d\d?[.-]\d\d?[.-]\d{4}"
     r"|(\d\d?[ -][A-Za-z]{3,9}|[A-Za-z]{3,9} \d\d?),?[ -]\d\d)"
@@ -19,14 +20,20 @@ def tidy_labels(labels: pd.Series, is_file: bool) -> pd.Series:
     if kind_of(labels) == "number" and not isinstance(labels.dtype, pd.CategoricalDtype):
         return labels.mask(np.isinf(labels.to_numpy(dtype=float, na_value=np.nan)))
     text = labels.astype("string").str.strip()
-    if is_file and is_mostly_numbers(text):
+    if not is_file:
+        return text.mask(text == "")
+    if is_mostly_numbers(text):
         return _numbers(text, strict=True)
-    return text.mask(text.isin(["", "?", "N/A", "n/a", "#N/A", "NA", "NaN", "NULL", "null"] if is_file else [""]))
+    spellings = text.mask(text.isin(_NO_LABEL)).value_counts().index
+    commonest = {plain(each): each for each in reversed(spellings)}
+    return text.map({each: commonest[plain(each)] for each in spellings}).astype("string")
 
 
 def mend(table: pd.DataFrame, dates: str | None, notes: list[str]) -> pd.DataFrame:
     """One stray word would turn a column of numbers into thousands of categories, and so would dates like 31/01/24."""
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+    for name in table.columns:
+        if not pd.api.types.is_string_dtype(table[name].dropna()):
+            continue
         text = table[name].astype("string")
         if is_mostly_numbers(text) and (numbers := _numbers(text, strict=False)).count() < text.count():
             example = text[numbers.isna() & text.notna()].iloc[0]

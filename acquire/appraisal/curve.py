@@ -85,6 +85,7 @@ def measure(sample: Sample, learner: Learner, metric: str, seed: int, jobs: int 
         raise TrainingFailed(f"The model's {metric} is not a number. Check that it converges, or name another.")
     of_units = np.array([np.bincount(sample.units, each) for each in influence])
     covariance = of_units @ of_units.T + _fold_to_fold(np.array(by_fold), sizes, in_time=sample.times is not None)
+    covariance += max(0, _least_error(metric, truth[rows], focus) ** 2 - covariance[-1, -1])
     guessing = metrics.measure(metric, truth[rows], _guess(truth, len(rows), learner.classifies, metric), focus)[0]
     return Curve(sizes, scores, covariance, guessing, len(folds) * len(sizes))
 
@@ -153,6 +154,15 @@ def _fold_to_fold(by_fold: np.ndarray, sizes: np.ndarray, in_time: bool) -> np.n
     own = (np.append(steps, steps[-1]) + np.append(steps[0], steps)) / 2
     periods = by_fold[:, -1].var(ddof=1) if in_time else 0
     return (np.diag(own) + periods) / folds
+
+
+def _least_error(metric: str, truth: np.ndarray, focus: int | None) -> float:
+    """With no mistake, or no hit, no row has any influence on a score. It is in doubt all the same."""
+    if metric not in metrics.FRACTIONS:
+        return 0.0
+    counts = np.unique(truth, return_counts=True)[1]
+    rows = len(truth) if metric in ("accuracy", "error") else counts.min() * (len(counts) if focus is None else 1)
+    return metrics.proportion(1, rows).error or 0.0
 
 
 def _guess(truth: np.ndarray, rows: int, classifies: bool, metric: str) -> Predictions:

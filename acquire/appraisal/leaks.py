@@ -15,16 +15,17 @@ _ID_NAME = re.compile(r"(?i:^(unnamed: \d+|index|row ?(names?|number)?|uuid|guid
 
 def is_id(table: pd.DataFrame, name: Any) -> bool:
     column = table[name]
-    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date"):
+    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date", "vector"):
         return False
     if kind == "number" and (column.dropna().astype(float) % 1 != 0).any():
         return False
+    column = column.astype(str) if column.dtype == object else column
     distinct = column.nunique()
     if _ID_NAME.search(name):
         return distinct > len(column) / 2 or names_groups(column)
     if distinct < 0.9 * len(column) or table.shape[1] == 1:
         return False
-    if kind == "category":
+    if not pd.api.types.is_numeric_dtype(column):
         return not is_mostly_numbers(column.astype("string")) or column.astype("string").str.isdigit().all()
     is_counter = column.max() - column.min() < 1.1 * distinct
     return bool(is_counter or (column.is_monotonic_increasing and distinct == len(column)))
@@ -68,5 +69,8 @@ def joined(units: np.ndarray, groups: pd.Series) -> np.ndarray:
 
 def orders_rows(column: pd.Series) -> bool:
     """Whether these are dates by which the rows are sorted."""
-    is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing
-    return is_sorted and kind_of(column) == "date" and column.value_counts(normalize=True).max() < 0.1
+    if kind_of(column) != "date" or column.isna().any():
+        return False
+    return (column.is_monotonic_increasing or column.is_monotonic_decreasing) and column.value_counts(
+        normalize=True
+    ).max() < 0.1

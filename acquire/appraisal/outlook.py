@@ -29,8 +29,8 @@ class Outlook:
 
     def score(self, size: int) -> np.ndarray:
         """The 5%, 50% and 95% points, with the error that comes of scoring on these rows and no others."""
-        errors = to_error(self.sign * self._merits(np.array([size]))[0], self.metric).clip(0)
         shared, today = float(self.curve.errors[-1]), float(to_error(self.curve.scores, self.metric)[-1])
+        errors = to_error(self.sign * self._merits(np.array([size]))[0], self.metric).clip(max(0, shared - today) / 2)
         # An error is skewed like a count, and its square root is not.
         shift = shared * stdtrit(TAILS, LEVELS) / (2 * np.sqrt(max(today, shared, 1e-300)))
         errors = (np.sqrt(errors)[:, None] + shift).clip(0) ** 2

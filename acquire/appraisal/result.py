@@ -110,7 +110,7 @@ class Appraisal:
 
     def show(self, value: float) -> str:
         """A score, with enough digits to tell a tenth of a point."""
-        places = 3 if higher_is_better(self.metric) else 3 - math.floor(math.log10(max(self.now.score, 1e-6)))
+        places = 3 if higher_is_better(self.metric) else 3 - math.floor(math.log10(100 * self.next_point.gain))
         places = max(0, places)
         return f"{round(value, places) + 0:,.{places}f}"
 

@@ -49,7 +49,8 @@ def prepare(
     if labels is None:
         raise InputError("Name the column to predict with `label`, or give its values.")
     special = {column.name for column in (labels, groups, times) if column is not None}
-    named = [_find(table, name, "features") for name in features or ()]
+    features, ignore = ([each] if isinstance(each, str) else each for each in (features or (), ignore))
+    named = [_find(table, name, "features") for name in features]
     kept = choose_features(
         table.columns, special - set(named) | {labels.name}, named, [_find(table, name, "ignore") for name in ignore]
     )
@@ -101,7 +102,7 @@ def _find(table: pd.DataFrame, name: Any, role: str) -> Any:
     names = [each for each in table if isinstance(each, str)]
     found = name if name in table else values.find_column(names, str(name))
     if found is None:
-        known = f" The columns are {_listed(list(table)[:30])}."
+        known = f" The columns are {_listed(list(table)[:30]) or 'missing'}."
         raise InputError(f'{role}: there is no column "{name}".{suggest(name, names) or known}')
     return found
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from acquire.core.values import fold
 from acquire.training import media as media_files
 
 MOST_CATEGORIES = 100  # of one column; the rarer ones are alike to the model
@@ -19,7 +21,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?")
 
 
 def kind_of(column: pd.Series) -> str:
-    """How a model should see a column: as a "number", "date", "category" or "text"."""
+    """How a model should see a column: as a "number", "date", "vector", "category" or "text"."""
     if types.is_numeric_dtype(column):
         return "number"
     sample = column.iloc[:: 1 + len(column) // 2000].dropna()
@@ -28,6 +30,9 @@ def kind_of(column: pd.Series) -> str:
         return "date"
     if inferred in ("decimal", "integer", "floating", "mixed-integer-float", "boolean"):
         return "number"
+    if inferred == "mixed" and all(isinstance(cell, list | np.ndarray) for cell in sample):
+        shapes = {(len(cell), types.infer_dtype(cell)) for cell in sample}
+        return "vector" if len(shapes) == 1 and shapes.pop()[1] == "floating" else "category"
     if inferred != "string" or sample.empty:
         return "category"
     counts = Counter(sample.tolist())
@@ -60,6 +65,7 @@ class Encoder:
             self.kinds[media] = media_files.kind_of(train[media])
         self.scale, self.dense = scale, dense
         self.categories = {name: _commonest(train[name]) for name in self._named("category")}
+        self.widths = {name: len(train[name].dropna().iloc[0]) for name in self._named("vector")}
         self.words = {}
         for name in self._named("text", "document"):
             words = TfidfVectorizer(max_features=DENSE_WORDS if dense else SPARSE_WORDS, sublinear_tf=True)
@@ -92,12 +98,14 @@ class Encoder:
         return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
 
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        """Numbers, the parts of dates and the features of media, with NaN for what is missing."""
+        """Numbers, vectors, the parts of dates and the features of media, with NaN for what is missing."""
         blocks = [frame[self._named("number")].to_numpy(dtype=float, na_value=np.nan)]
         for name in self._named("date"):
             when = pd.to_datetime(frame[name], errors="coerce", utc=True, format="ISO8601")
             days = (when - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
             blocks.append(np.column_stack([days, when.dt.month, when.dt.day_of_week, when.dt.hour]).astype(float))
+        for name, width in self.widths.items():
+            blocks.append(np.array([cell if np.ndim(cell) else [np.nan] * width for cell in frame[name]], dtype=float))
         blocks += [media_files.features(frame[name]) for name in self._named("signal")]
         numbers = np.hstack(blocks)
         return np.where(np.isfinite(numbers), numbers, np.nan)
@@ -117,10 +125,16 @@ class Encoder:
         return media_files.texts(frame[name]) if self.kinds[name] == "document" else _as_text(frame[name])
 
 
+@lru_cache(maxsize=10_000)
+def plain(value: str) -> str:
+    """A category with its case and spacing ignored. A short code keeps its case: "Aa" is not "AA"."""
+    return fold(value) if len(value := value.strip()) > 2 else value
+
+
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """The column's values as text, and which of them each row has. A gap is one more value, numbered -1."""
     rows, values = pd.factorize(column.astype(str) if column.dtype == object else column)
-    return rows, [*map(str, values.tolist()), ""]
+    return rows, [*(plain(str(value)) for value in values.tolist()), ""]
 
 
 def _commonest(column: pd.Series) -> dict[str, int]:

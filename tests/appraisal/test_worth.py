@@ -194,3 +194,20 @@ def test_a_perfect_model_needs_no_more(estimator):
 def test_bad_input_gets_one_clear_message(table, options, message):
     with pytest.raises(InputError, match=message):
         acquire.worth(table, **{"label": "label"} | options)
+
+
+def test_a_column_of_embeddings_is_read_as_numbers(tmp_path):
+    table = noise(200)
+    vectors = [None, *table.drop(columns="label").to_numpy().tolist()[1:]]
+    pd.DataFrame({"vector": vectors, "tags": [["a"], []] * 100, "label": table.x2 > 0}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert acquire.worth(tmp_path / "a.parquet", "label", estimator=LogisticRegression()).now.score > 0.9
+
+
+def test_a_score_with_no_mistakes_or_no_hits_is_still_in_doubt():
+    table = noise(120).drop(columns="label")
+    perfect = acquire.worth(table.assign(x0=table.x0 > 0), table.x0.to_numpy() > 0, estimator=GaussianNB())
+    assert perfect.now.low < 0.99 < perfect.now.high
+    hopeless = acquire.worth(table, np.arange(120) < 4, estimator=LogisticRegression(), metric="f1")
+    assert (hopeless.curve[-1].score, hopeless.verdict) == (0, "unclear")

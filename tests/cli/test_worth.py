@@ -56,3 +56,11 @@ def test_bad_options_exit_2(houses, options, message):
     result = worth(houses, *options)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_another_spelling_is_not_another_class(tmp_path):
+    rows = ["north,Yes", "south,no"] * 30 + ["North ,YES", "SOUTH, no", "south,?"]
+    (tmp_path / "a.csv").write_text("\n".join(["side,answer", *rows]))
+    options = ["--label", "answer", "--estimator", "sklearn.naive_bayes.BernoulliNB", "--json"]
+    found = json.loads(CliRunner().invoke(main, ["worth", str(tmp_path / "a.csv"), *options]).stdout)
+    assert (found["rows"], found["curve"][-1]["score"]) == (62, 1)
