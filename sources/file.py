@@ -67,7 +67,7 @@ class File(Source):
 
     @cached_property
     def shuffled(self) -> Shuffled:
-        return Shuffled(self.dataset.batches(), self.parts, salt(self.context.seed, self.context.name))
+        return Shuffled(self.dataset.batches(), self.parts, self.sizes, salt(self.context.seed, self.context.name))
 
     def split(self, column: str) -> list[str]:
         """Make each value of the column a part, whatever its case or spacing, and return the parts' names."""

@@ -1,9 +1,9 @@
 """A table in a seeded random order, kept on disk so that memory does not grow with its rows."""
 
 import tempfile
+from collections import OrderedDict
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,75 +11,76 @@ import pyarrow as pa
 from acquire.core.hashing import mix
 
 ROW = "_row"  # a record's place in its file
-_PART_BITS = np.uint64(10)
+BUCKET_ROWS = 32_768
+CACHE_BYTES = 128 << 20
 
 
 class Shuffled:
-    """Each batch is sorted by part and then by a hash of the row's number, and written to a scratch file.
+    """Each part's rows go in the order of a hash of their numbers, so a cursor means the same in every run.
 
-    A run of one part's order is then a slice from each batch. The order depends on nothing but the salt and the
-    rows' numbers, so a cursor means the same in every run.
+    The rows are dealt by that hash into buckets in a scratch file, and a bucket is sorted when it is first read.
     """
 
-    def __init__(self, batches: Iterable[pa.Table], parts: np.ndarray, salt: int) -> None:
-        self.salt = salt
+    def __init__(self, batches: Iterable[pa.Table], parts: np.ndarray, sizes: np.ndarray, salt: int) -> None:
+        self.salt, self.parts = salt, parts
         self.scratch = tempfile.TemporaryFile()  # noqa: SIM115 (has no name, so a killed run leaves nothing behind)
-        self.starts = [0]
-        self.edges: list[np.ndarray] = []  # where each part begins in each batch
-        self.spans: list[tuple[int, int]] = []  # where each batch lies in the scratch file
-        self.orders: dict[int, np.ndarray] = {}
-        with ThreadPoolExecutor(1) as sorter:  # sorts one batch while the next is read
-            sorting: Future[None] | None = None
+        self.buckets = sizes // BUCKET_ROWS + 1  # of each part
+        self.first = np.append(0, self.buckets.cumsum())
+        self.counts = np.zeros(self.first[-1], np.int64)
+        self.pieces: list[list[tuple[int, int]]] = [[] for _ in self.counts]  # where each bucket lies in the file
+        self.cache: OrderedDict[int, pa.RecordBatch] = OrderedDict()
+        with ThreadPoolExecutor(1) as dealer:  # deals one batch while the next is read
+            dealing: Future[None] | None = None
+            start = 0
             for batch in filter(len, batches):
-                if sorting:
-                    sorting.result()
-                sorting = sorter.submit(self._add, batch, parts)
-            if sorting:
-                sorting.result()
+                if dealing:
+                    dealing.result()
+                dealing, start = dealer.submit(self._deal, batch, start), start + len(batch)
+            if dealing:
+                dealing.result()
 
     def take(self, part: int, places: np.ndarray) -> pa.Table:
         """The rows at these places in the part's order."""
-        positions = self._order(part)[places]
-        rising = np.argsort(positions)
-        positions = positions[rising]
+        starts = np.append(0, self.counts[self.first[part] : self.first[part + 1]].cumsum())
+        is_run = bool((np.diff(places) == 1).all())
+        rising = slice(None) if is_run else np.argsort(places)
         pieces = []
-        for number, (low, high) in enumerate(pairwise(np.searchsorted(positions, self.starts))):
-            if high > low:
-                rows, batch = positions[low:high] - self.starts[number], self._batch(number)
-                pieces.append(batch.slice(rows[0], len(rows)) if (np.diff(rows) == 1).all() else batch.take(rows))
-        back = np.empty_like(rising)
-        back[rising] = np.arange(len(rising))
-        return pa.table(pa.concat_batches(pieces).take(back))
+        for number, rows in enumerate(np.split(places[rising], np.searchsorted(places[rising], starts[1:-1]))):
+            if len(rows):
+                bucket, rows = self._bucket(self.first[part] + number), rows - starts[number]
+                pieces.append(bucket.slice(rows[0], len(rows)) if is_run else bucket.take(rows))
+                if is_run and len(starts) > 2 and rows[-1] == len(bucket) - 1:  # a run does not come back
+                    del self.cache[self.first[part] + number]
+        table = pa.Table.from_batches(pieces)
+        return table if isinstance(rising, slice) else table.take(np.argsort(rising))
 
     def close(self) -> None:
         self.scratch.close()
 
-    def _add(self, batch: pa.Table, parts: np.ndarray) -> None:
-        rows = np.arange(self.starts[-1], self.starts[-1] + len(batch))
-        order = np.argsort(parts[rows].astype(np.uint64) << (np.uint64(64) - _PART_BITS) | self._rank(rows))
-        (shuffled,) = batch.append_column(ROW, pa.array(rows)).combine_chunks().take(order).to_batches()
-        self.schema, start = shuffled.schema, self.scratch.tell()
-        self.scratch.write(shuffled.serialize())
-        self.scratch.flush()
-        self.spans.append((start, self.scratch.tell()))
-        self.edges.append(np.append(0, np.bincount(parts[rows], minlength=1 << int(_PART_BITS)).cumsum()))
-        self.starts.append(int(rows[-1]) + 1)
+    def _deal(self, batch: pa.Table, start: int) -> None:
+        rows = np.arange(start, start + len(batch))
+        parts, high_bits = self.parts[rows], (mix(rows, self.salt) >> np.uint64(32)).astype(np.int64)
+        buckets = self.first[parts] + (high_bits * self.buckets[parts] >> 32)
+        order = np.argsort(buckets.astype(np.min_scalar_type(len(self.counts))), kind="stable")
+        (dealt,) = batch.append_column(ROW, pa.array(rows)).combine_chunks().take(order).to_batches()
+        counts = np.bincount(buckets, minlength=len(self.counts))
+        for bucket, end in zip(np.flatnonzero(counts), counts[counts > 0].cumsum(), strict=True):
+            piece = dealt.slice(end - counts[bucket], counts[bucket]).serialize()
+            self.pieces[bucket].append((self.scratch.tell(), len(piece)))
+            self.scratch.write(piece)
+        self.schema, self.counts = dealt.schema, self.counts + counts
 
-    def _rank(self, rows: np.ndarray) -> np.ndarray:
-        return mix(rows, self.salt) >> _PART_BITS
+    def _bucket(self, number: int) -> pa.RecordBatch:
+        if number not in self.cache:
+            while sum(bucket.get_total_buffer_size() for bucket in self.cache.values()) > CACHE_BYTES:
+                self.cache.popitem(last=False)
+            bucket = pa.concat_batches([self._piece(*place) for place in self.pieces[number]])
+            self.cache[number] = bucket.take(np.argsort(mix(bucket[ROW].to_numpy(), self.salt)))
+        self.cache.move_to_end(number)
+        return self.cache[number]
 
-    def _batch(self, number: int) -> pa.RecordBatch:
-        # Mapped anew each time: the pages are let go with the batch, and never add up to the whole file.
-        start, stop = self.spans[number]
-        mapped = np.memmap(self.scratch, mode="r", offset=start, shape=stop - start)
-        return pa.ipc.read_record_batch(pa.py_buffer(mapped), self.schema)
-
-    def _order(self, part: int) -> np.ndarray:
-        if part not in self.orders:
-            ranks, positions = [], []
-            for number, edges in enumerate(self.edges):
-                low, high = edges[part : part + 2]
-                ranks.append(self._rank(self._batch(number)[ROW][low:high].to_numpy()))
-                positions.append(np.arange(low, high, dtype=np.uint32) + self.starts[number])
-            self.orders[part] = np.concatenate(positions)[np.argsort(np.concatenate(ranks), kind="stable")]
-        return self.orders[part]
+    def _piece(self, offset: int, size: int) -> pa.RecordBatch:
+        piece = pa.allocate_buffer(size)
+        self.scratch.seek(offset)
+        self.scratch.readinto(piece)
+        return pa.ipc.read_record_batch(piece, self.schema)

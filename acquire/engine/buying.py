@@ -33,7 +33,7 @@ class Buyer:
         """Run one sampler, until it stops with a reason or the market changes under it."""
         market, state = self.market, self.state
         self.desk.journal.commit()
-        problem = market.problem(market.missing(caution=0.8))
+        problem = market.problem(market.missing(caution=0.5))
         problem["supply"][[market.index[offer] for offer in self.unaffordable]] = 0
         if not problem["needs"].any():
             return "No source has any more of what is short."

@@ -56,8 +56,8 @@ class Desk:
             if shelf := offer.vendor.shelf:  # reading a file costs nothing until it is booked, so both are one commit
                 batch = shelf.take(offer.received, entry.count)
                 receipts.append(self._accept(offer, entry, batch, Delivery([])))
+                self.journal.commit_if_full()
         receipts += self._send([(offer, entry) for offer, entry in entries if offer.vendor.line], again=False)
-        self.journal.commit_if_full()
         try:
             self.receiver.check_numbering()
         except InputError as error:  # kept, so that running again without an edit does not buy more to find it out
@@ -95,7 +95,7 @@ class Desk:
             can_resend = line and line.source.idempotent and entry.resend_until and entry.resend_until > now()
             if offer and line and (line.source.slow if entry.ticket else can_resend):
                 pending.append((offer, entry))
-            elif offer and not line:  # labelled here, so nothing was sent
+            elif offer and not line:  # read or labelled here, so nothing was sent
                 self.books.close(entry, "refused", "The run was cut off.")
             else:
                 self.books.doubt(entry, "The run was cut off, or the source removed, before the reply came.")

@@ -48,7 +48,7 @@ class Pursuit:
         if step := self._unfinished():
             return step
         if self.is_met:
-            return self._stop("")
+            return self.stop({"reason": ""})
         piloted = {pool for verdict, _, detail in done if verdict == "pilot" for pool in json.loads(detail)["own"]}
         rounds, small = self.goal.rounds - used, self._too_small(piloted)
         awaited = [sizes for sizes, scores in points.items() if scores is None]
@@ -58,15 +58,14 @@ class Pursuit:
         if awaited or (is_first_look and full not in points and data.labelled.any()):
             return self._measure(awaited or [full], points)
         if rounds <= 0:
-            return self._stop(f"All {self.goal.rounds} rounds are used.", known)
+            reason, can_plan = "No rounds are left.", len(known) >= LEAST_POINTS
+            return self.stop(Planning(self, known, 1, True).finishing(reason) if can_plan else {"reason": reason})
         if small.any():
             return self._like(small, known, rounds) or self._pilot(small)
         if wanted := self._design(data.sizes, known, rounds):
             return self._measure(wanted, points)
         if len(known) < LEAST_POINTS or self.gauge.runs_left < 1:
-            return self._stop(
-                "There are too few records, or the budget or [model] max_runs allows too few training runs, to go on."
-            )
+            return self.stop({"reason": "There are too few records, or the budget or [model] max_runs allows too few training runs, to go on."})
         self.planning = Planning(self, known, int(min(rounds, self.gauge.runs_left)), committed="buy" in verdicts)
         return self.planning.step()
 
@@ -153,22 +152,17 @@ class Pursuit:
             for place, (pool, have, buy) in enumerate(zip(self.pools, self.data.sizes, more, strict=True))
         ]
 
-    def _stop(self, reason: str, known: dict[tuple[int, ...], Scores] | None = None) -> Step:
+    def stop(self, why: dict[str, Any]) -> Step:
         """The goal needs or allows nothing more, but the counts may."""
-        if known and len(known) >= LEAST_POINTS:
-            reason += Planning(self, known, 1, committed=True).finishing()
-        return self.counts_or_nothing(blank_quote(self.market, "none", reason) | self.standing())
-
-    def counts_or_nothing(self, quote: Quote) -> Step:
         if self.with_counts and self.state.tally.missing[: self.state.tally.groups].any():
-            counts = purchase_quote(self.market, "counts")
-            return Step("counts", counts | self.standing() | {"reason": quote["reason"]})
-        return Step("none", quote | {"short": [quote["reason"]] * (not self.is_met)})
+            return Step("counts", purchase_quote(self.market, "counts") | self.standing() | why)
+        short = [] if self.is_met else [why["reason"]]
+        return Step("none", blank_quote(self.market, "none") | self.standing() | why | {"short": short})
 
     def _measure(self, subsets: list[tuple[int, ...]], points: dict[tuple[int, ...], Scores | None]) -> Step:
         new = [sizes for sizes in subsets if sizes not in points]
         if len(new) > self.gauge.runs_left:
-            return self._stop("The budget or [model] max_runs allows no more training runs.")
+            return self.stop({"reason": "The budget or [model] max_runs allows no more training runs."})
         cost = about(len(new) * self.gauge.run_cost * NANO)
         quote = (
             blank_quote(self.market, "measure", "Nothing can be planned until the curve is measured.") | self.standing()

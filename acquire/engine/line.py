@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
 
+from acquire.core.errors import AcquireError
 from acquire.core.money import to_nanos
 from acquire.ledger.store import now
 from acquire.sources.base import Delivery, Malformed, NotCharged, Order, SoldOut, Source
@@ -86,6 +87,8 @@ def _attempt(call: Callable[[], Any]) -> Reply:
         return Reply("sold_out", note=str(end))
     except Malformed as error:
         return Reply("unknown", note=str(error), raws=(error.raw,))
+    except AcquireError as error:
+        return Reply("unknown", note=str(error))
     except (Exception, SystemExit) as error:
         return Reply("unknown", note=f"{type(error).__name__}: {error}")
 

@@ -22,6 +22,9 @@ class Market:
         self.state, self.offers, self.tally, self.survey = state, state.offers, state.tally, Survey(state)
         self.possible = np.array([self._possible(offer) for offer in self.offers])
         self.claims = {offer: claims for offer in self.offers if (claims := self._claims(offer)) is not None}
+        # Places that take any usable record that they can take at all, so that there is no share to learn.
+        intake = state.intake
+        self.certain = np.array([not (group.values or group.where) for group in intake.groups] + [not intake.pool_rules] * len(intake.pools))
         self.index = {offer: number for number, offer in enumerate(self.offers)}
         self.duplicates, self.queries, self.duplicates_before = 0, 0, 0  # from files, since they were last counted
 
@@ -67,16 +70,15 @@ class Market:
 
     def shares(self) -> np.ndarray:
         """NaN where unknown."""
-        shares, groups = np.full(self.possible.shape, np.nan), self.tally.groups
+        shares = np.full(self.possible.shape, np.nan)
         for row, offer in zip(shares, self.offers, strict=True):
             vendor = offer.vendor
             if self.survey.knows(vendor) and vendor.shelf:
                 left = vendor.shelf.size - (0 if vendor.shelf.file.replace else vendor.bought)
                 row[:] = np.minimum(self.survey.stock[vendor] / max(left, 1), 1)
                 continue
-            if not self.state.intake.pool_rules:  # every usable record is of its source's pool
-                queries, hits, _ = self.history(offer)
-                row[groups:] = (hits[groups:] + 1) / (queries + 1)
+            queries, hits, _ = self.history(offer)
+            row[self.certain] = (hits[self.certain] + 1) / (queries + 1)
             if offer in self.claims:
                 row[:] = np.where(np.isnan(self.claims[offer]), row, self.claims[offer])
         return np.where(self.possible, shares, 0)
@@ -115,10 +117,11 @@ class Market:
         shares = self.shares() if shares is None else shares
         claimed = np.array([offer in self.claims for offer in offers])
         supply = np.array([self.supply(offer) for offer in offers], float)
-        hopeful = self.possible & ((shares != 0) | claimed[:, None]) & (supply > 0)[:, None]
+        # A group that every vendor says it lacks is not hunted for, unless one of them has been seen to be wrong.
+        seen = np.array([self.history(offer)[1] > 0 for offer in offers]) & claimed[:, None]
+        hopeful = self.possible & ((shares != 0) | seen) & (supply > 0)[:, None]
         needs = needs * hopeful.any(axis=0)
         parties = [list(filter(None, (offer.vendor, offer.vendor.labeller))) for offer in offers]
-        blocks = np.searchsorted(self.state.intake.starts, np.flatnonzero(needs), "right")
         problem = {
             "needs": needs,
             "shares": shares,
@@ -132,7 +135,7 @@ class Market:
             "setup": [sum(party.tariff.setup for party in both) * NANO for both in parties],
             "slow": [any(party.slow for party in both) or len(both) > 1 for both in parties],
             "parallel": len({offer.vendor for offer in offers if offer.vendor.line}) > 1,
-            "overlapping": len(set(blocks)) > 1,
+            "overlapping": self.state.intake.may_overlap(needs > 0),
         }
         return problem | {"costs": self._costs(problem)}
 
@@ -188,11 +191,7 @@ class Market:
     def _possible(self, offer: Offer) -> np.ndarray:
         """The places that a record of this offer could count toward."""
         intake, origin = self.state.intake, offer.vendor.origin
-        possible = [
-            require.kinds is None or origin.kind in require.kinds
-            for block, require in zip(intake.blocks, intake.spec.require, strict=True)
-            for _ in block.groups
-        ]
+        possible = [block.kinds is None or origin.kind in block.kinds for block in intake.blocks for _ in block.groups]
         possible += [name == origin.pool or name in intake.pool_rules for name in intake.pools]
         if not offer.group:
             return np.array(possible)

@@ -9,7 +9,7 @@ from acquire.core.money import about, show
 from acquire.engine.market import NANO
 from acquire.engine.measure import Scores
 from acquire.engine.pools import price_pools
-from acquire.engine.quote import Step, blank_quote, purchase_quote
+from acquire.engine.quote import Step, purchase_quote
 from acquire.engine.state import State
 from acquire.strategies.planners import PLANNERS, Plan, plan_purchase
 
@@ -55,8 +55,10 @@ class Planning:
         plan = self._ask()
         if plan.verdict in ("buy", "pilot") and (plan.buy > self.terms.floors).any():
             return self._purchase(plan, plan.buy, plan.schedule)
-        quote = blank_quote(self.market, "none", plan.reason + self.finishing()) | self.pursuit.standing()
-        return self.pursuit.counts_or_nothing(quote | self._outlook(plan))
+        quote = {"reason": plan.reason, **self._outlook(plan)}
+        if self.terms.floors.any():  # the counts come first, and the goal is looked at again after them
+            return self.pursuit.stop(quote | {"pools": self.pursuit.by_pool(self.terms.floors)})
+        return self.pursuit.stop(quote | self.finishing(plan.reason))
 
     def like(self, new: int, similar: int) -> Step | None:
         """Plan one pool from the scores that a similar one has had at each size."""
@@ -75,19 +77,14 @@ class Planning:
         )
         return self._purchase(plan, only * plan.buy, only * plan.schedule)
 
-    def finishing(self) -> str:
-        """What it would take, were there more money and rounds."""
-        plan = self._ask(
-            budget=None, penalty=None, risk=self.pursuit.goal.risk, rounds=self.pursuit.goal.rounds, committed=False
-        )
+    def finishing(self, reason: str) -> dict[str, Any]:
+        """Adds to the reason for stopping what it would take, were there more money and rounds."""
+        goal = self.pursuit.goal
+        plan = self._ask(budget=None, penalty=None, risk=goal.risk, rounds=goal.rounds, committed=False)
         if plan.verdict != "buy" or not np.isfinite(plan.chance):
-            return (
-                " No larger budget is likely to meet the target with these sources."
-                if plan.verdict == "out_of_reach"
-                else ""
-            )
-        low, high = show(plan.cost_low), show(plan.cost_high)
-        return f" Finishing would cost about {show(plan.cost)} ({low} to {high}), with a chance of {plan.chance:.0%}."
+            return {"reason": reason + " No larger budget is likely to be enough." * (plan.verdict == "out_of_reach")}
+        cost = f"about {show(plan.cost)} ({show(plan.cost_low)} to {show(plan.cost_high)})"
+        return {"reason": f"{reason} Finishing would cost {cost}, with a chance of {plan.chance:.0%}.", "cost_to_finish": about(plan.cost)}
 
     def alternatives(self) -> list[dict[str, Any]]:
         """The plan if only one pool could be bought, as in choosing between autolabelling and people's labels."""

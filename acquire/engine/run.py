@@ -102,13 +102,12 @@ class Run:
         is_met = course.counts_are_met and (not pursuit or pursuit.is_met)
         reason = " ".join(filter(None, [step.quote["reason"], counts]))
         may_recover = any(vendor.aside for vendor in [*self.state.vendors, *self.state.labellers])
-        outlook = {key: step.quote[key] for key in ("chance", "best_score") if key in step.quote}
+        outlook = {key: step.quote[key] for key in ("chance", "best_score", "cost_to_finish") if key in step.quote}
         self._save(
             "met" if is_met else "short",
             "" if is_met else reason,
             final=is_met or not may_recover,
-            cost_to_finish=cost,
-            **outlook,
+            **{"cost_to_finish": cost} | outlook,
         )
 
     def _buy(self, step: Step) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from acquire.core.errors import InputError
 from acquire.engine.state import State
-from acquire.records.groups import Block
+from acquire.records.groups import Block, Layer
 from acquire.strategies import metrics
 
 
@@ -35,7 +35,7 @@ class Targets:
         self.tracked = [Tracked(None, goal.target)]
         for number, selection in enumerate(goal.group, 1):
             block = Block(selection, f"[[goal.group]] {number}")
-            places = None if validation is None else block.match(validation, strict=True)
+            places = None if validation is None else Layer(block).match(validation, strict=True)
             self.tracked += [
                 Tracked(group.name, selection.target, None if places is None else places == place)
                 for place, group in enumerate(block.groups)

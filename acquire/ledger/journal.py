@@ -17,7 +17,7 @@ from acquire.ledger.rows import RowWriter
 from acquire.ledger.store import Ledger, now
 from acquire.records.columns import RECORD
 
-FULL_BYTES = 64 << 20
+FULL_BYTES = 40 << 20
 FULL_SECONDS = 1.0
 
 
@@ -60,8 +60,10 @@ class Journal:
         self.next_record += len(outcomes)
         self.page.deliveries.append((records, np.full(len(records), order, np.int32), outcomes, nanos))
         if table is not None and len(records):
-            self.page.slices.setdefault(id(table), (table, start, []))[2].append(records)
-            self.page.size += len(records) * table.get_total_buffer_size() / len(table)
+            if id(table) not in self.page.slices:
+                self.page.slices[id(table)] = (table, start, [])
+                self.page.size += table.nbytes
+            self.page.slices[id(table)][2].append(records)
 
     def commit(self) -> None:
         """Return once everything so far is on disk."""

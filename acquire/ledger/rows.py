@@ -121,4 +121,5 @@ class RowReader:
 
     def _batches(self, sql: str) -> Iterator[pa.RecordBatch]:
         with self.ledger.database.cursor() as cursor:
+            cursor.execute("SET enable_progress_bar = false")
             yield from cursor.sql(sql).to_arrow_reader(122_880)

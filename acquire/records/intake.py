@@ -13,8 +13,10 @@ from acquire.campaign.spec import SourceSpec, Spec
 from acquire.core import values
 from acquire.records.columns import CONTENT, RESERVED, ROW, WITHHELD, Columns, map_values, renamed, storable, with_media
 from acquire.records.conditions import Condition
-from acquire.records.groups import Block
+from acquire.records.groups import Block, Layer
 from acquire.records.identity import Marks, Rules
+
+MOST_LAYERS_TRIED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Batch:
 
     table: pa.Table = field(repr=False)
     marks: Marks
-    groups: np.ndarray  # records x (blocks + 1): the place in the tally that each block gives, or -1; last, the pool's
+    groups: np.ndarray  # records x (layers + 1): the place in the tally that each layer gives, or -1; last, the pool's
     sound: np.ndarray  # not to be rejected
     sizes: np.ndarray | None  # in the campaign's unit, where they vary
     start: int = 0
@@ -63,6 +65,10 @@ class Intake:
         self.blocks = [Block(require, f"[[require]] {n}") for n, require in enumerate(spec.require, 1)]
         self.groups = [group for block in self.blocks for group in block.groups]
         self.starts = np.cumsum([0, *(len(block.groups) for block in self.blocks)])
+        self.layers: list[Layer] = []
+        for block, start in zip(self.blocks, self.starts.tolist(), strict=False):
+            if not any(layer.add(block, start) for layer in self.layers[-MOST_LAYERS_TRIED:]):
+                self.layers.append(Layer(block, start))
         self.accept = Condition(data.accept, "[data] accept") if data.accept else None
         self.pool_rules = {
             name: Condition(pool.where, f"[pools.{name}]") for name, pool in spec.pools.items() if pool.where and pools
@@ -119,16 +125,19 @@ class Intake:
 
     def place(self, table: pa.Table, origin: Origin) -> np.ndarray:
         """Each record's groups and pool."""
-        groups = np.full((len(table), len(self.blocks) + 1), -1, np.int16)
-        for number, (block, require) in enumerate(zip(self.blocks, self.spec.require, strict=True)):
-            if require.kinds is None or origin.kind in require.kinds:
-                group = block.match(table, origin.on_hand, origin.dates)
-                groups[:, number] = np.where(group < 0, -1, group + self.starts[number])
+        groups = np.full((len(table), len(self.layers) + 1), -1, np.int16)
+        for number, layer in enumerate(self.layers):
+            groups[:, number] = layer.match(table, origin.on_hand, origin.dates, origin.kind)
         if self.pools:
             groups[:, -1] = self.pool_place(origin.pool)
             for name, condition in reversed(self.pool_rules.items()):  # the first that fits takes the record
                 groups[condition.fits(table, origin.on_hand, origin.dates), -1] = self.pool_place(name)
         return groups
+
+    def may_overlap(self, needed: np.ndarray) -> bool:
+        """Whether a record could count toward two of the places marked."""
+        spans = [[needed[start : start + len(block.groups)].any() for block, start in layer.blocks] for layer in self.layers]
+        return sum(map(any, spans)) + needed[len(self.groups) :].any() > 1
 
     def pool_place(self, name: str) -> int:
         return len(self.groups) + self.pools.index(name)

@@ -103,7 +103,7 @@ class Export:
         awaits_label = (self.orders["task"].to_numpy() == "candidates")[reader.order]
         awaits_label[reader.labelled] = False
         held = len(self.owned or ())
-        groups = np.full((held + reader.count, len(intake.blocks) + 1), -1, np.int16)
+        groups = np.full((held + reader.count, len(intake.layers) + 1), -1, np.int16)
         sizes = np.zeros(len(groups)) if intake.measure.column else None
 
         def place(table: pa.Table, rows: np.ndarray, kind: str) -> None:
