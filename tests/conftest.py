@@ -82,7 +82,9 @@ class Project:
     def start(self, *arguments, **options):
         """Begin `acquire` in a process of its own."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([sys.executable, "-m", "acquire", *arguments], cwd=self.folder, text=True, **pipes | options)
+        return subprocess.Popen(
+            [sys.executable, "-m", "acquire", *arguments], cwd=self.folder, text=True, **pipes | options
+        )
 
 
 @pytest.fixture

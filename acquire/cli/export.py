@@ -24,4 +24,6 @@ def command(file: Path, out: Path, as_json: bool, **options: bool) -> None:
     Surplus records were paid for, so they are included. Duplicates and rejected records are not.
     """
     count = Campaign(file).export(out, **options)
-    echo_json({"path": str(out), "records": count}) if as_json else click.echo(f"Wrote {plural(count, 'record')} to {out}.")
+    echo_json({"path": str(out), "records": count}) if as_json else click.echo(
+        f"Wrote {plural(count, 'record')} to {out}."
+    )

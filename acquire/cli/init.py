@@ -20,4 +20,6 @@ def command(file: Path, as_json: bool) -> None:
         raise InputError(f"{file} exists already, and was left as it is. Give another name.")
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(files("acquire.data").joinpath("starter.toml").read_text(encoding="utf-8"), encoding="utf-8")
-    echo_json({"path": str(file)}) if as_json else click.echo(f"Wrote {file}. Name your sources and needs in it, then run `acquire check`.")
+    echo_json({"path": str(file)}) if as_json else click.echo(
+        f"Wrote {file}. Name your sources and needs in it, then run `acquire check`."
+    )

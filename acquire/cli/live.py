@@ -26,7 +26,13 @@ class Terminal(Watcher):
         if sys.stderr.isatty():
             from rich import console, live
 
-            self.live = live.Live(console=console.Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+            self.live = live.Live(
+                console=console.Console(stderr=True),
+                transient=True,
+                auto_refresh=False,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
 
     def say(self, text: str) -> None:
         self.close()
@@ -58,12 +64,18 @@ def _board(status: dict[str, Any], height: int) -> "Table":
     from rich.text import Text
 
     groups = sorted(status["groups"], key=lambda group: group["have"] / max(group["need"], 1))
-    sources = sorted((s for s in status["sources"] if float(s["spent"]) or s["queries"]), key=lambda s: -float(s["spent"]))
+    sources = sorted(
+        (s for s in status["sources"] if float(s["spent"]) or s["queries"]), key=lambda s: -float(s["spent"])
+    )
     sources = sources[: max(height - 4 - len(groups), (height - 4) // 3)]
     spent, room = float(status["spent"]), max(height - 4 - len(sources), 1)
-    rows = [("Spent", spent, float(status["budget"]), f"{words.money(status['spent'])} of {words.money(status['budget'])}")]
+    rows = [
+        ("Spent", spent, float(status["budget"]), f"{words.money(status['spent'])} of {words.money(status['budget'])}")
+    ]
     rows += [(g["group"], g["have"], g["need"], f"{g['have']:,.0f} of {g['need']:,}") for g in groups[:room]]
-    rows += [(s["source"], float(s["spent"]), spent, f"{s['queries']:,} queries, {words.money(s['spent'])}") for s in sources]
+    rows += [
+        (s["source"], float(s["spent"]), spent, f"{s['queries']:,} queries, {words.money(s['spent'])}") for s in sources
+    ]
     board = Table.grid(Column(no_wrap=True, max_width=32), Column(width=20), Column(no_wrap=True), padding=(0, 2))
     for name, part, whole, note in rows:
         board.add_row(Text(printable(name)), ProgressBar(whole or 1, part), Text(note))

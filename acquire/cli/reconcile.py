@@ -29,10 +29,18 @@ def command(invoice: str, file: Path, as_json: bool, **options: Any) -> None:
     found = Campaign(file).reconcile(invoice, **{key: value for key, value in options.items() if value is not None})
     if as_json:
         return echo_json(found)
-    click.echo(printable(f"{', '.join(found['sources'])}: invoiced {money(found['invoiced'])}, booked {money(found['booked'])}, a difference of {money(found['difference'])}."))
+    click.echo(
+        printable(
+            f"{', '.join(found['sources'])}: invoiced {money(found['invoiced'])}, booked {money(found['booked'])}, a difference of {money(found['difference'])}."
+        )
+    )
     if rows := [(row["order_id"], money(row["booked"]), money(row["settled"])) for row in found["settled"]]:
         click.echo("\n" + table(["Would settle" if options["dry_run"] else "Settled", "Was booked at", "Now"], rows))
-    if rows := [(row["order_id"], row["problem"], money(row["booked"]), money(row["invoiced"])) for row in found["differences"]]:
+    if rows := [
+        (row["order_id"], row["problem"], money(row["booked"]), money(row["invoiced"])) for row in found["differences"]
+    ]:
         click.echo("\n" + table(["Order", "Difference", "Booked", "Invoiced"], rows, left=2))
     if left := len(found["in_doubt"]):
-        click.echo(f"\n{plural(left, 'order')} still in doubt, perhaps outside this invoice's period. If it is not, pass --complete.")
+        click.echo(
+            f"\n{plural(left, 'order')} still in doubt, perhaps outside this invoice's period. If it is not, pass --complete."
+        )

@@ -11,7 +11,9 @@ from acquire.cli.output import echo_json, json_option
 
 @click.command("report")
 @campaign_file
-@click.option("--out", default="report.html", show_default=True, type=click.Path(path_type=Path), help="The page to write.")
+@click.option(
+    "--out", default="report.html", show_default=True, type=click.Path(path_type=Path), help="The page to write."
+)
 @json_option
 def command(file: Path, out: Path, as_json: bool) -> None:
     """Write one self-contained HTML page."""

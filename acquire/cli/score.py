@@ -13,7 +13,12 @@ from acquire.results.words import plural
 
 @click.command("score")
 @campaign_file
-@click.option("--from", "table", metavar="TABLE", help="A table with the columns training and score. By default the list that `run` wrote.")
+@click.option(
+    "--from",
+    "table",
+    metavar="TABLE",
+    help="A table with the columns training and score. By default the list that `run` wrote.",
+)
 @click.option("--training", metavar="NAME", help="One training run, whose score is --value.")
 @click.option("--value", type=float, help="Its score.")
 @json_option

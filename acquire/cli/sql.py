@@ -24,5 +24,7 @@ def command(file: Path, query: str, as_json: bool) -> None:
     if as_json:
         echo_json([dict(zip(names, row, strict=True)) for row in rows])
     else:
-        cells = [["" if cell is None else exact(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in rows]
+        cells = [
+            ["" if cell is None else exact(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in rows
+        ]
         click.echo(table(names, cells, left=len(names)))

@@ -82,5 +82,7 @@ def _spellings(secret: str, name: str) -> dict[str, str]:
     """The secret as it may come back: plain, in a URL, in JSON or in a header."""
     encoded = base64.b64encode(os.fsencode(secret)).decode()
     plain = os.fsencode(secret)
-    forms = dict.fromkeys([secret, quote(plain, safe=""), quote_plus(plain), unquote(secret), json.dumps(secret)[1:-1], encoded])
+    forms = dict.fromkeys(
+        [secret, quote(plain, safe=""), quote_plus(plain), unquote(secret), json.dumps(secret)[1:-1], encoded]
+    )
     return {form: name + "*" * place for place, form in enumerate(forms) if len(form) >= 4}

@@ -11,7 +11,6 @@ from acquire.engine.measure import Gauge
 from acquire.engine.trainset import TrainingSet
 from acquire.training.task import Job
 
-
 if TYPE_CHECKING:
     from acquire.training.fitted import Fitted
 

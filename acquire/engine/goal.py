@@ -65,7 +65,11 @@ class Pursuit:
         if wanted := self._design(data.sizes, known, rounds):
             return self._measure(wanted, points)
         if len(known) < LEAST_POINTS or self.gauge.runs_left < 1:
-            return self.stop({"reason": "There are too few records, or the budget or [model] max_runs allows too few training runs, to go on."})
+            return self.stop(
+                {
+                    "reason": "There are too few records, or the budget or [model] max_runs allows too few training runs, to go on."
+                }
+            )
         self.planning = Planning(self, known, int(min(rounds, self.gauge.runs_left)), committed="buy" in verdicts)
         return self.planning.step()
 

@@ -24,7 +24,9 @@ class Market:
         self.claims = {offer: claims for offer in self.offers if (claims := self._claims(offer)) is not None}
         # Places that take any usable record that they can take at all, so that there is no share to learn.
         intake = state.intake
-        self.certain = np.array([not (group.values or group.where) for group in intake.groups] + [not intake.pool_rules] * len(intake.pools))
+        self.certain = np.array(
+            [not (group.values or group.where) for group in intake.groups] + [not intake.pool_rules] * len(intake.pools)
+        )
         self.index = {offer: number for number, offer in enumerate(self.offers)}
         self.duplicates, self.queries, self.duplicates_before = 0, 0, 0  # from files, since they were last counted
 

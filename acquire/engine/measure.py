@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from acquire.training.isolation import TrainingFailed
 from acquire.core.hashing import salt
-from acquire.core.money import to_nanos
+from acquire.core.money import from_nanos, to_nanos
 from acquire.engine import manual
 from acquire.engine.state import State
 from acquire.engine.stops import Short, Waiting
 from acquire.engine.targets import Targets
 from acquire.engine.trainset import TrainingSet
 from acquire.ledger.store import now
-from acquire.core.money import from_nanos
+from acquire.training.isolation import TrainingFailed
 from acquire.training.task import Task
 
 Scores = list[dict[str, Any]]  # one for each tracked group: group, value, low, high, error

@@ -84,7 +84,10 @@ class Planning:
         if plan.verdict != "buy" or not np.isfinite(plan.chance):
             return {"reason": reason + " No larger budget is likely to be enough." * (plan.verdict == "out_of_reach")}
         cost = f"about {show(plan.cost)} ({show(plan.cost_low)} to {show(plan.cost_high)})"
-        return {"reason": f"{reason} Finishing would cost {cost}, with a chance of {plan.chance:.0%}.", "cost_to_finish": about(plan.cost)}
+        return {
+            "reason": f"{reason} Finishing would cost {cost}, with a chance of {plan.chance:.0%}.",
+            "cost_to_finish": about(plan.cost),
+        }
 
     def alternatives(self) -> list[dict[str, Any]]:
         """The plan if only one pool could be bought, as in choosing between autolabelling and people's labels."""

@@ -93,13 +93,19 @@ class Layer:
     def add(self, block: Block, start: int) -> bool:
         """Take in the block, whose groups are numbered from `start`, if it is sure not to overlap."""
         theirs = Layer(block).taken
-        apart = {name: taken | theirs[name] for name, taken in self.taken.items() if taken.isdisjoint(theirs.get(name, taken))}
+        apart = {
+            name: taken | theirs[name]
+            for name, taken in self.taken.items()
+            if taken.isdisjoint(theirs.get(name, taken))
+        }
         if apart:
             self.blocks.append((block, start))
             self.taken = apart
         return bool(apart)
 
-    def match(self, table: pa.Table, strict: bool = False, dates: str | None = None, kind: str | None = None) -> np.ndarray:
+    def match(
+        self, table: pa.Table, strict: bool = False, dates: str | None = None, kind: str | None = None
+    ) -> np.ndarray:
         """Each row's group, or -1."""
         blocks = [(block, start) for block, start in self.blocks if block.kinds is None or kind in block.kinds]
         combinations = Combinations(table, list(dict.fromkeys(c.column for block, _ in blocks for c in block.choices)))

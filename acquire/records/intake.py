@@ -136,7 +136,9 @@ class Intake:
 
     def may_overlap(self, needed: np.ndarray) -> bool:
         """Whether a record could count toward two of the places marked."""
-        spans = [[needed[start : start + len(block.groups)].any() for block, start in layer.blocks] for layer in self.layers]
+        spans = [
+            [needed[start : start + len(block.groups)].any() for block, start in layer.blocks] for layer in self.layers
+        ]
         return sum(map(any, spans)) + needed[len(self.groups) :].any() > 1
 
     def pool_place(self, name: str) -> int:

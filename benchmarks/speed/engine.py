@@ -34,7 +34,10 @@ FROM_PYTHON = "import acquire; acquire.Campaign('python.toml').run(yes=True)"
 def write_campaigns(folder: Path, flights: str, queries: int) -> None:
     """The budget buys exactly `queries`, which is a little too few for the counts."""
     shares = json.loads(time_python("-c", MAKE, flights, queries, folder=folder).output)
-    needs = "".join(f'[[require]]\ncount = {int(1.15 * queries * share)}\neach = {{ dest_state = "{state}" }}\n' for state, share in shares)
+    needs = "".join(
+        f'[[require]]\ncount = {int(1.15 * queries * share)}\neach = {{ dest_state = "{state}" }}\n'
+        for state, share in shares
+    )
     text = f'budget = {queries / 100}\n[data]\nid = "id"\n{needs}[sources.flights]\npath = "big.parquet"\nprice = 0.01\nsplit_by = "carrier"\n'
     for name, more in (("campaign", ""), ("python", ""), ("learn", 'shares = "learn"\n')):
         (folder / f"{name}.toml").write_text(text + more)
@@ -72,10 +75,14 @@ def main(flights: str, queries: int) -> None:
             "export --exact --out out.parquet",
             "--help",
         ):
-            timed[command.replace("run --yes", "run, finished").split(" --query")[0]] = time_acquire(*command.split(), folder=folder, codes=(0, 3))
+            timed[command.replace("run --yes", "run, finished").split(" --query")[0]] = time_acquire(
+                *command.split(), folder=folder, codes=(0, 3)
+            )
         timed["import click"] = time_python("-c", "import click")
     baseline = next(iter(timed.values())).seconds
-    rows = [(label, f"{t.seconds:.2f}", f"{t.seconds / baseline:.2f}", f"{t.megabytes:,.0f}") for label, t in timed.items()]
+    rows = [
+        (label, f"{t.seconds:.2f}", f"{t.seconds / baseline:.2f}", f"{t.megabytes:,.0f}") for label, t in timed.items()
+    ]
     click.echo(table([f"{queries:,} queries", "Seconds", "Of the copy's", "Peak MB"], rows))
 
 

@@ -29,7 +29,10 @@ def test_a_new_price_applies_from_then_on(shop):
     shop.edit("count = 20", "count = 30")
     shop.edit("0.07", "0.11")
     after = shop.run()["queries"]
-    assert shop.rows("SELECT cost, count(*) FROM queries GROUP BY 1 ORDER BY 1") == [(Decimal("0.07"), before), (Decimal("0.11"), after - before)]
+    assert shop.rows("SELECT cost, count(*) FROM queries GROUP BY 1 ORDER BY 1") == [
+        (Decimal("0.07"), before),
+        (Decimal("0.11"), after - before),
+    ]
     assert shop.row("SELECT count(*) FROM versions") == (2,)
 
 
@@ -216,7 +219,9 @@ def test_a_campaign_of_counts_never_imports_torch(shop, monkeypatch):
 @given(
     budget=st.decimals(0, 30, places=2),
     price=st.decimals(0, 1, places=5),
-    terms=st.fixed_dictionaries({}, optional={"fee": st.just("0.3"), "setup": st.just(2), "min_order": st.integers(1, 30), "cap": st.just(9)}),
+    terms=st.fixed_dictionaries(
+        {}, optional={"fee": st.just("0.3"), "setup": st.just(2), "min_order": st.integers(1, 30), "cap": st.just(9)}
+    ),
     sampler=st.sampled_from(["auto", "ratiocoll", "epsilon-greedy"]),
 )
 def test_the_budget_is_a_hard_cap_and_the_books_add_up(tmp_path_factory, budget, price, terms, sampler):
@@ -228,7 +233,9 @@ def test_the_budget_is_a_hard_cap_and_the_books_add_up(tmp_path_factory, budget,
     status = campaign.run(yes=True)
     a, b = sorted(status["sources"], key=lambda source: source["source"])
     orders = len(campaign.sql("FROM orders WHERE source = 'a'"))
-    assert Decimal(a["spent"]) == a["queries"] * price + orders * Decimal(terms.get("fee", 0)) + bool(orders) * terms.get("setup", 0)
+    assert Decimal(a["spent"]) == a["queries"] * price + orders * Decimal(terms.get("fee", 0)) + bool(
+        orders
+    ) * terms.get("setup", 0)
     assert Decimal(a["spent"]) <= terms.get("cap", budget)
     assert Decimal(status["spent"]) == Decimal(a["spent"]) + b["queries"] * Decimal("0.4") <= budget
     assert (status["state"] == "met") == all(group["have"] >= 25 for group in status["groups"])

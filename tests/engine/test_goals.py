@@ -22,7 +22,15 @@ def score(train, unlabelled):
 def points():
     rng = np.random.default_rng(0)
     x, z = rng.normal(size=(2, 6000))
-    return pd.DataFrame({"id": range(6000), "x": x, "z": z, "y": np.where(x + z * z > 1, "yes", "no"), "part": rng.choice(["head", "tail"], 6000, p=[0.9, 0.1])})
+    return pd.DataFrame(
+        {
+            "id": range(6000),
+            "x": x,
+            "z": z,
+            "y": np.where(x + z * z > 1, "yes", "no"),
+            "part": rng.choice(["head", "tail"], 6000, p=[0.9, 0.1]),
+        }
+    )
 
 
 @pytest.fixture
@@ -100,7 +108,9 @@ def test_training_runs_are_capped_approved_and_charged(curve):
     assert curve.json("run", code=4)["spent"] == "0.00"
     assert not (curve.folder / "trained.jsonl").exists()
     curve.run()
-    assert curve.row("SELECT sum(amount) FROM charges WHERE reason = 'training'") == (Decimal("1.5") * len(curve.trained()),)
+    assert curve.row("SELECT sum(amount) FROM charges WHERE reason = 'training'") == (
+        Decimal("1.5") * len(curve.trained()),
+    )
     assert len(curve.trained()) <= 8
 
 
@@ -124,10 +134,15 @@ def test_counts_are_floors_of_the_plan(curve):
 def test_a_pool_that_is_a_group_is_priced_by_the_cheapest_mix(curve, points):
     tail = points[3000:].query("part == 'tail'")
     curve.write(shop_csv=points[900:3000], rare_csv=tail)
-    curve.edit("[sources.shop]", '[pools.tail]\nwhere = "part = \'tail\'"\n[sources.rare]\npath = "rare.csv"\nprice = 0.4\npool = "shop"\n[sources.shop]')
+    curve.edit(
+        "[sources.shop]",
+        '[pools.tail]\nwhere = "part = \'tail\'"\n[sources.rare]\npath = "rare.csv"\nprice = 0.4\npool = "shop"\n[sources.shop]',
+    )
     curve.run("--pilot", code=4)
     assert curve.rows("SELECT DISTINCT source FROM queries") == [("rare",)]
-    assert {pool["pool"]: float(pool["price"]) for pool in curve.json("plan")["pools"]} == pytest.approx({"shop": 0.11, "tail": 0.4}, rel=0.05)
+    assert {pool["pool"]: float(pool["price"]) for pool in curve.json("plan")["pools"]} == pytest.approx(
+        {"shop": 0.11, "tail": 0.4}, rel=0.05
+    )
 
 
 def test_a_label_is_bought_once_and_unlabelled_records_reach_the_trainer(curve):

@@ -17,7 +17,8 @@ def flights(shared):
 
 
 @pytest.mark.parametrize(
-    ("sampler", "shares"), [("auto", ""), ("auto", 'shares = "learn"'), ("ratiocoll", ""), ("epsilon-greedy", 'shares = "learn"')]
+    ("sampler", "shares"),
+    [("auto", ""), ("auto", 'shares = "learn"'), ("ratiocoll", ""), ("epsilon-greedy", 'shares = "learn"')],
 )
 def test_flights_fill_twenty_states(project, shared, flights, sampler, shares):
     states = flights.dest_state.value_counts().index[:20].tolist()
@@ -53,7 +54,9 @@ def test_compas_from_overlapping_vendors_is_balanced(project, shared):
         "minority": (people[people.race.isin(["Hispanic", "Other"])], "0.11"),
     }
     owned = people[:300]
-    sources = "".join(f'sources.{name} = {{ path = "{name}.csv", price = {price} }}\n' for name, (_, price) in vendors.items())
+    sources = "".join(
+        f'sources.{name} = {{ path = "{name}.csv", price = {price} }}\n' for name, (_, price) in vendors.items()
+    )
     project.write(
         f'budget = 250\ndata = {{ id = "id", owned = "owned.csv" }}\n{sources}'
         f'require = [{{ count = 55, each = {{ race = {RACES}, sex = {SEXES} }} }}, {{ count = 400, where = "age < 25" }}]',
@@ -67,7 +70,9 @@ def test_compas_from_overlapping_vendors_is_balanced(project, shared):
     assert everything[everything.race.isin(RACES)].groupby(["race", "sex"]).size().min() >= 55
     assert (everything.age < 25).sum() >= 400
     assert sum(source["duplicate"] for source in status["sources"]) == status["queries"] + 300 - len(everything) > 0
-    assert Decimal(status["spent"]) == sum(source["queries"] * Decimal(vendors[source["source"]][1]) for source in status["sources"])
+    assert Decimal(status["spent"]) == sum(
+        source["queries"] * Decimal(vendors[source["source"]][1]) for source in status["sources"]
+    )
     assert float(status["spent"]) == pytest.approx(float(quote["cost"]), rel=0.2)
 
 
@@ -92,7 +97,10 @@ def test_a_score_on_adult_is_met_from_a_clean_and_a_noisy_pool(project, shared):
     )
     status = project.run()
     assert status["score_interval"][0] < status["score"] >= 0.835
-    assert project.row("SELECT verdict, detail->>'$.own.noisy' IS NOT NULL FROM plans WHERE plan = 1") == ("pilot", True)
+    assert project.row("SELECT verdict, detail->>'$.own.noisy' IS NOT NULL FROM plans WHERE plan = 1") == (
+        "pilot",
+        True,
+    )
     assert len(project.records()) + 200 == sum(pool["have"] for pool in status["pools"])
     assert project.run() == status
 
@@ -107,7 +115,9 @@ def test_the_engine_pays_what_the_simulation_says(tmp_path, flights, sampler):
     def simulate(seed):
         left = np.c_[counts[states], counts.sum(axis=1) - counts[states].sum(axis=1)]
         supply = left.sum(axis=1)
-        playing = make_sampler(sampler, costs=np.ones(len(shares)), needs=[50] * 8, shares=shares, supply=supply, seed=seed)
+        playing = make_sampler(
+            sampler, costs=np.ones(len(shares)), needs=[50] * 8, shares=shares, supply=supply, seed=seed
+        )
         while (wanted := playing.ask()).any():
             for source in np.flatnonzero(wanted):
                 left[source] -= (drawn := rng.multivariate_hypergeometric(left[source], wanted[source]))
@@ -120,5 +130,5 @@ def test_the_engine_pays_what_the_simulation_says(tmp_path, flights, sampler):
         keys |= {"sources": {"flights": {"path": flights, "split_by": "carrier", "price": 1}}}
         return float(Campaign(keys, ledger=tmp_path / f"{seed}.duckdb").run(yes=True)["spent"])
 
-    simulated, paid = [simulate(seed) for seed in range(30)], [buy(seed) for seed in range(8)]
-    assert abs(np.mean(paid) - np.mean(simulated)) < 3 * np.std(simulated) * np.sqrt(1 / 30 + 1 / 8)
+    simulated, paid = [simulate(seed) for seed in range(40)], [buy(seed) for seed in range(12)]
+    assert abs(np.mean(paid) - np.mean(simulated)) < 3 * np.std(simulated + paid) * np.sqrt(1 / 40 + 1 / 12)

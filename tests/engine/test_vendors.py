@@ -16,7 +16,10 @@ def test_orders_are_small_enough_to_lose_and_on_disk_before_they_are_sent(acme):
     project = acme("rows", "rows", "__import__('os')._exit(9)", count=150)
     assert project.start("run", "--yes").wait() == 9
     sent = project.calls()[2]
-    assert project.row("SELECT order_id, reserved FROM orders WHERE state = 'open'") == (sent["key"], sent["count"] * Decimal("0.25"))
+    assert project.row("SELECT order_id, reserved FROM orders WHERE state = 'open'") == (
+        sent["key"],
+        sent["count"] * Decimal("0.25"),
+    )
     assert project.json("status")["state"] == "waiting"
     assert project.run()["orders_in_doubt"] == 1
     assert len({call["key"] for call in project.calls()}) == len(project.calls())
@@ -28,12 +31,16 @@ def test_an_unknown_outcome_is_booked_in_doubt_and_never_sent_again(acme):
     project.run()
     first, *rest = project.calls()
     assert first["key"] not in [call["key"] for call in rest]
-    assert project.row("SELECT order_id, amount FROM charges WHERE reason = 'in_doubt'") == (first["key"], first["count"] * Decimal("0.25"))
+    assert project.row("SELECT order_id, amount FROM charges WHERE reason = 'in_doubt'") == (
+        first["key"],
+        first["count"] * Decimal("0.25"),
+    )
     assert project.row("SELECT count(*) FROM queries WHERE outcome = 'in_doubt'") == (first["count"],)
 
 
 @pytest.mark.parametrize(
-    ("kind", "fault"), [("Idempotent", "raise TimeoutError"), ("Acme", "raise acquire.NotCharged('429', retry_after=0.01)")]
+    ("kind", "fault"),
+    [("Idempotent", "raise TimeoutError"), ("Acme", "raise acquire.NotCharged('429', retry_after=0.01)")],
 )
 def test_what_is_safe_to_retry_is_sent_again_under_the_same_key(acme, kind, fault):
     project = acme(fault, fault, kind=kind)
@@ -61,7 +68,11 @@ def test_more_than_was_ordered_is_kept_but_not_paid_for(acme):
 
 
 def test_a_changed_schema_or_a_malformed_page_loses_nothing(acme):
-    project = acme("[{**row, 'extra': {'a': [n]}, 'Colour': 1} for n, row in enumerate(rows)]", "[{'ref': 1, 'colour': 'red'}]", "'<html>'")
+    project = acme(
+        "[{**row, 'extra': {'a': [n]}, 'Colour': 1} for n, row in enumerate(rows)]",
+        "[{'ref': 1, 'colour': 'red'}]",
+        "'<html>'",
+    )
     status = project.run()
     assert (status["sources"][0]["rejected"], status["orders_in_doubt"]) == (1, 1)
     assert project.row("SELECT raw FROM replies") == (b"<html>",)
@@ -79,7 +90,11 @@ def test_a_source_ends_when_it_says_so_or_sends_nothing(acme, script):
 
 
 def test_a_vendor_that_keeps_failing_is_set_aside_and_the_rest_go_on(acme, things):
-    project = acme(*["raise OSError('down')"] * 99, settings='shares = { "colour=red" = 0.5, "colour=blue" = 0.5 }\n[sources.shop]\npath = "shop.csv"\nprice = 0.9', budget=200)
+    project = acme(
+        *["raise OSError('down')"] * 99,
+        settings='shares = { "colour=red" = 0.5, "colour=blue" = 0.5 }\n[sources.shop]\npath = "shop.csv"\nprice = 0.9',
+        budget=200,
+    )
     status = project.write(shop_csv=things).run()
     assert status["state"] == "met"
     assert len(project.calls()) <= 4
@@ -132,12 +147,16 @@ def test_targeted_orders_are_weighed_against_random_draws(project, premium, is_u
         sources.v = {{ {FAKE}, price = 0.1, premium = {premium}, targeted = true, tells_shares = true, groups = {{ a = 0.98, b = 0.02 }} }}
     """)
     project.run()
-    targeted = project.rows('SELECT DISTINCT "group", cost FROM queries JOIN orders USING (order_id) WHERE "group" IS NOT NULL')
+    targeted = project.rows(
+        'SELECT DISTINCT "group", cost FROM queries JOIN orders USING (order_id) WHERE "group" IS NOT NULL'
+    )
     assert targeted == [("group=b", Decimal("0.3"))] * is_used
 
 
 def test_a_slow_order_waits_and_is_booked_in_parts(project):
-    project.write(f"budget = 50\nrequire = [{{ count = 40 }}]\nsources.v = {{ {FAKE}, price = 1, fee = 2, slow = true, idempotent = true }}")
+    project.write(
+        f"budget = 50\nrequire = [{{ count = 40 }}]\nsources.v = {{ {FAKE}, price = 1, fee = 2, slow = true, idempotent = true }}"
+    )
     waiting = project.run(code=4)
     assert Decimal(waiting["committed"]) > 0 < waiting["queries"]
     status = project.run("--wait")
@@ -149,7 +168,10 @@ def test_a_slow_order_waits_and_is_booked_in_parts(project):
 def test_orders_to_different_vendors_are_under_way_together(project):
     project.write(
         'budget = 99\nrequire = [{ count = 4, each.g = ["a", "b"] }]\n'
-        + "".join(f'sources.{g} = {{ type = "v.py:V", price = 1, g = "{g}", shares = {{ "g={g}" = 1, "g={other}" = 0 }} }}\n' for g, other in ("ab", "ba")),
+        + "".join(
+            f'sources.{g} = {{ type = "v.py:V", price = 1, g = "{g}", shares = {{ "g={g}" = 1, "g={other}" = 0 }} }}\n'
+            for g, other in ("ab", "ba")
+        ),
         v_py="""
         import threading, acquire
         both = threading.Barrier(2, timeout=20)
@@ -177,14 +199,21 @@ def test_a_secret_reaches_neither_the_ledger_nor_the_output(acme, monkeypatch):
 
 
 def test_while_a_run_is_going_status_answers_and_ctrl_c_stops_it_cleanly(project):
-    project.write(f"budget = 9000\nrequire = [{{ count = 8000 }}]\nsources.v = {{ {FAKE}, price = 1, latency = 0.2, max_order = 2 }}")
+    project.write(
+        f"budget = 9000\nrequire = [{{ count = 8000 }}]\nsources.v = {{ {FAKE}, price = 1, latency = 0.2, max_order = 2 }}"
+    )
     running = project.start("run", "--yes", "--json")
     try:
         while not (status := project.json("status"))["queries"]:
             assert running.poll() is None
             time.sleep(0.1)
         assert status["state"] == "running"
-        for words in (["run", "--yes"], ["sql", "-q", "FROM charges"], ["export", "--out", project.folder / "x.csv"], ["report"]):
+        for words in (
+            ["run", "--yes"],
+            ["sql", "-q", "FROM charges"],
+            ["export", "--out", project.folder / "x.csv"],
+            ["report"],
+        ):
             assert "A run is in progress" in project.invoke(*words, code=1).stderr
         running.send_signal(signal.SIGINT)
         output, errors = running.communicate()
@@ -196,7 +225,9 @@ def test_while_a_run_is_going_status_answers_and_ctrl_c_stops_it_cleanly(project
 
 
 def test_a_group_that_every_vendor_says_it_lacks_is_not_hunted_for(project):
-    project.write(f'budget = 900\nrequire = [{{ count = 20, each.group = ["a", "c"] }}]\nsources.v = {{ {FAKE}, price = 0.1, tells_shares = true }}')
+    project.write(
+        f'budget = 900\nrequire = [{{ count = 20, each.group = ["a", "c"] }}]\nsources.v = {{ {FAKE}, price = 0.1, tells_shares = true }}'
+    )
     assert project.run(code=3)["queries"] < 80
 
 
