@@ -1,22 +1,169 @@
-"""The default sampler: the covering programme, solved again as records arrive."""
+"""The default sampler."""
 
-from typing import Any
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acquire.strategies.samplers.base import Sampler
-from acquire.strategies.samplers.problem import Counts
-from acquire.strategies.samplers.programme import Programme
+from acquire.strategies.samplers.beliefs import Beliefs, Yields
+from acquire.strategies.samplers.endgame import Endgame
+from acquire.strategies.samplers.problem import Counts, Flags, Floats
+from acquire.strategies.samplers.purchase import Purchase
+
+GRAIN = 0.0007  # of the campaign's cost: a smaller order than this saves too little to be worth a batch
+SURE = 0.5  # the part bought at once of what every future needs
+LUCK = 1.2  # the futures' spread in luck, against its true spread
+DOUBT = 5.5  # the same for the variance of learnt shares
+HORIZON = 0.055  # the part of the spend to come that a better source might save
+OPTIMISM = 0.5  # weight of a source's standard deviation in worth
+ONE_HIT = 0.26  # weight of what one lucky hit would show
+NEAR_TOP = 0.28  # sources whose score is this near the top, as a part of its lead, are ordered together
+GROWTH = 0.3  # of a learnt source's records so far: the most that one order adds
+
+
+class Futures(NamedTuple):
+    """The programme's answers over several ways that the luck may fall."""
+
+    plan: Floats  # queries of each source, with even luck
+    amounts: Floats  # [future, source], each column sorted
+    prices: Floats  # of each group, on average
+    needs: Floats
 
 
 class Auto(Sampler):
+    """Solve the covering programme for several futures, buy what they agree on, and solve again.
+
+    The programme's dual values price each group, which makes every source's records worth so much for the money.
+    Where shares are unknown, a bandit on that worth picks the sources to try. The last records are bought by the
+    exact dynamic programme.
+
+    >>> sampler = Auto(costs=[1, 3], needs=[900, 600], shares=[[0.9, 0.1], [0, 1]])
+    >>> bool(0 < sampler.ask()[0] < 1000)
+    True
+    """
+
     def __init__(self, **problem: Any) -> None:
         super().__init__(**problem)
-        self.programme = Programme()
+        self.beliefs = Beliefs(self.problem, self.tally)
+        self.purchase = Purchase(self.problem)
+        self.endgame = Endgame(self.problem, self.rng)
+        self._queue, self._queued_for = np.zeros(len(self.costs)), (0, 0, 0)
+
+    def observe(self, source: int, queries: int, hits: Counts, duplicates: int) -> None:
+        self.beliefs.observe(source, queries, hits, duplicates)
+        self._queue[source] -= queries
+
+    def remember(self, source: int, queries: int, hits: Counts, duplicates: int) -> None:
+        self.beliefs.observe(source, queries, hits, duplicates, recalled=True)
 
     def orders(self) -> Counts:
-        problem = self.problem
-        supply = np.where(self.available, problem.supply, 0)
-        amounts, _ = self.programme.load(problem.positive_costs(), self.shares, supply).solve(self.missing * 1.0)
-        trusted = np.where(problem.known.all(axis=1), np.inf, 10 + 0.5 * self.queries)
-        return self.fit(np.minimum(np.where(problem.slow, 1, 0.4) * amounts, trusted))
+        # A decision that takes several of a vendor's largest orders is not made afresh for each of them.
+        state = (np.count_nonzero(self.missing), np.count_nonzero(self.available), self.beliefs.changes)
+        self._queue[self._queue < self.problem.max_order] = 0
+        if state != self._queued_for or self.problem.parallel or not self._queue[self.available].any():
+            self._queue, self._queued_for = self._decide(), state
+        return self.fit(self._queue)
+
+    def _decide(self) -> Floats:
+        problem, yields = self.problem, self.beliefs.yields(self.may_hold)
+        learnt = self.available & yields.variance[:, self.missing > 0].any(axis=1)
+        spent = self.queries @ problem.positive_costs()
+        stock = (self.tally.stock * 1.0)[self.available].sum(axis=0, where=self.may_hold[self.available])
+        needs = np.minimum(self.missing, stock)
+        self.purchase.load(yields.mean, self.available, needs, self.tally.counted)
+        wanted, plan, _ = self.purchase.within_budget(needs)
+        costs = self.purchase.costs
+        grain = GRAIN * (spent + plan @ costs)
+        if not learnt.any() and (last := self.endgame.orders(self.costs, yields.mean, self.missing, plan, grain)).any():
+            return last
+
+        futures = self._futures(yields, wanted, plan, learnt)
+        worth = yields.mean @ futures.prices / costs
+        doubt = np.sqrt(yields.variance @ futures.prices**2) / costs
+        worthy = self._may_pay(yields, futures) & learnt
+        if (pilots := self._pilots(worthy, futures)).any():
+            return pilots
+        score = worth + self._bonus(yields, futures, worth, doubt) * ~problem.slow
+        score[~(self.available & (futures.amounts[-1] > 0) | worthy & ~problem.slow)] = -1
+        best = int(np.where(self.available, score, -2).argmax())
+        orders = self._sizes(futures, score, best, learnt, grain)
+        if problem.parallel:
+            spread = self.purchase.spread(wanted, plan, worth, np.minimum(2.5 * doubt, 0.2))
+            part = np.clip(orders @ costs / max(plan @ costs, grain), 0.3, SURE)
+            orders = np.where(spread > 0, np.maximum(part * spread, spread >= 0.5), orders * learnt)
+        orders = np.where(learnt, np.minimum(orders, 1.5 + GROWTH * self.beliefs.records), orders)
+        orders = np.floor(self._in_few_orders(orders, futures, learnt, grain))
+        # A smallest order that is far more than is wanted waits until its source is the best.
+        orders[(orders < problem.smallest_orders() / 2) & ~problem.slow] = 0
+        if not (problem.parallel and orders.any()):
+            orders[best] = max(orders[best], 1)
+        return orders
+
+    def _futures(self, yields: Yields, needs: Floats, plan: Floats, learnt: Flags) -> Futures:
+        """Bad luck with a group is the same as needing more of it, so only the needs differ between futures."""
+        count = 8 if learnt.any() or yields.mean.size > 20_000 else 16
+        normal = [NormalDist().inv_cdf((step + 0.5) / count) for step in range(count)]
+        z = self.rng.permuted(np.tile(normal, (len(needs), 1)), axis=1).T
+        expected = np.maximum(plan @ yields.mean, 1e-150)
+        luck = LUCK**2 * np.maximum(1 - plan @ yields.mean**2 / expected, 0) / np.maximum(needs, 1)
+        doubt = DOUBT * np.log1p(plan**2 @ yields.variance / expected**2)
+        amounts, prices = self.purchase.solve_each(needs * gamma_quantile(z, luck) * np.exp(z * np.sqrt(doubt)))
+        return Futures(plan, np.sort(amounts, axis=0), prices.mean(axis=0), needs)
+
+    def _may_pay(self, yields: Yields, futures: Futures) -> Flags:
+        """Whether each source would be worth its price if every record were as good as a record can be."""
+        prices = futures.prices * (yields.mean > 0)
+        return (prices.sum(axis=1) if self.problem.overlapping else prices.max(axis=1)) > self.purchase.costs
+
+    def _pilots(self, worthy: Flags, futures: Futures) -> Floats:
+        """A first look at the untried sources, but for those that cost much more to try than the rest."""
+        problem, costs = self.problem, self.problem.positive_costs()
+        untried = worthy & (self.queries == 0) & (problem.slow | ~self.beliefs.claims.any(axis=1))
+        if not untried.any():
+            return np.zeros(len(costs))
+        entry, to_go = problem.price(problem.smallest_orders()), futures.plan @ self.purchase.costs
+        untried &= entry <= max(10 * entry[self.available].min(), 0.01 * to_go)
+        quick = 0.35 * np.sqrt(futures.needs.sum() / worthy.sum()) * costs[worthy].min() / costs
+        slow = np.minimum(np.maximum(0.1 * to_go / worthy.sum() / costs, 20), futures.needs.sum() / 2)
+        return untried * np.maximum(np.where(problem.slow, slow, np.maximum(quick, 2 * problem.fees / costs)), 1)
+
+    def _bonus(self, yields: Yields, futures: Futures, worth: Floats, doubt: Floats) -> Floats:
+        """What trying each source may teach. It fades as the spend on the source nears the spend still to come."""
+        problem, costs, bills = self.problem, self.purchase.costs, futures.prices * futures.needs
+        evidence = np.maximum(self.beliefs.records, np.minimum(self.queries, self.tally.duplicates))
+        spent = np.maximum(evidence * problem.positive_costs() + problem.setup, problem.smallest_orders() * costs)
+        spent += problem.fees
+        horizon = np.sqrt(np.log1p(HORIZON * (futures.plan @ costs) / spent))
+        one_hit = yields.promise @ (futures.prices * bills) / max(bills.sum(), 1e-300) / spent
+        return OPTIMISM * doubt * np.sqrt(2 * horizon) + ONE_HIT * one_hit * horizon * (worth + 0.02) ** 0.45
+
+    def _sizes(self, futures: Futures, score: Floats, best: int, learnt: Flags, grain: float) -> Floats:
+        costs, amounts = self.purchase.costs, futures.amounts
+        likely = amounts.mean(axis=0)
+        sure, least = SURE * amounts[0], np.minimum(grain / costs, 0.5 * likely)
+        # Where the futures disagree, one source takes a small step, so that the luck shows before more is spent.
+        sure[best] = max(sure[best], least[best], 0.03 * likely[best], 0.3 * amounts[len(amounts) // 4, best])
+        near_top = score >= score[best] - NEAR_TOP * max(score[best] - 0.9, 0.02)
+        trial = np.maximum(np.maximum(0.023 * (futures.plan @ costs) / costs, 0.16 * likely), least)
+        return np.where(learnt, near_top * (score > 0) * trial, sure)
+
+    def _in_few_orders(self, orders: Floats, futures: Futures, learnt: Flags, grain: float) -> Floats:
+        """Where an order costs a fee or days, risk buying too much rather than having to order again."""
+        problem, costs = self.problem, self.problem.positive_costs()
+        dear = (problem.fees > grain / 3) & (orders > 0)
+        if not (dear | problem.slow).any():
+            return orders
+        plan, sd = futures.plan, np.maximum(futures.amounts.std(axis=0), 1e-9)
+        margin = np.clip(0.3 + 0.8 * np.log(problem.fees / (costs * sd)), np.where(problem.slow, 0.5, -3), 3)
+        bulk = np.minimum(np.maximum(plan + margin * sd, plan / 2), futures.amounts[-1] + 2 * sd) * (plan > 0)
+        # A learnt amount may be far out, so it is approached from below, and from not too few records.
+        wary = np.minimum(plan**2 / (plan + sd) * (1 + 3 / np.sqrt(plan + 1)), 20 + 10 * self.beliefs.records)
+        bulk = np.where(learnt, np.where(problem.slow, wary, np.minimum(wary, 2 + 2 * self.beliefs.records)), bulk)
+        bulk = np.maximum(bulk, dear * learnt * np.minimum(problem.fees / costs, plan.sum()))
+        return np.where(dear | problem.slow, np.maximum(np.ceil(bulk), orders * dear), orders)
+
+
+def gamma_quantile(z: Floats, variance: Floats) -> Floats:
+    """Wilson and Hilferty's approximation, for a mean of 1, at the normal score `z`."""
+    return np.maximum(1 - variance / 9 + z * np.sqrt(variance) / 3, 0.02) ** 3

@@ -58,13 +58,13 @@ class Table:
         self.strides = _strides(sizes)
         self.least = _fill(costs.tobytes(), self.shares.tobytes(), sizes)
 
-    def serves(self, costs: Floats, shares: Floats, missing: Counts) -> bool:
+    def serves(self, costs: Floats, shares: Floats, missing: Counts, tolerance: float = 0.0) -> bool:
         """Whether the table still holds: nothing that could help has changed."""
         if (missing > self.top).any():
             return False
         unfinished = missing[self.groups] > 0
         now, then = shares[:, self.groups] / costs[:, None], self.shares / self.costs[:, None]
-        return bool((now == then)[:, unfinished].all())
+        return bool((np.abs(now - then) <= tolerance * then)[:, unfinished].all())
 
     def costs_to_finish(self, missing: Counts) -> Floats:
         """For each source, the expected cost of querying it until it helps, and then doing the best."""
@@ -72,6 +72,12 @@ class Table:
         shares = self.shares * (left > 0)
         after = self.least[left @ self.strides - self.strides * (left > 0)]
         return (self.costs + shares @ np.where(left > 0, after, 0)) / shares.sum(axis=1)
+
+    def regret(self, source: int, left: Counts) -> Floats:
+        """What one query of `source` loses against the best choice, in each state. `left` is by `groups`."""
+        state = left @ self.strides
+        gain = self.least[state, None] - self.least[state[..., None] - self.strides * (left > 0)]
+        return self.costs[source] - gain @ self.shares[source]
 
 
 def _strides(sizes: tuple[int, ...]) -> Counts:

@@ -55,48 +55,56 @@ class Programme:
         self.costs, self.shares, self.supply = costs, shares * (supply > 0)[:, None], supply
         endless = np.isinf(supply)
         self.reach = np.where(self.shares[endless].any(axis=0), np.inf, supply[~endless] @ self.shares[~endless])
-        self._best = (self.shares / costs[:, None]).max(axis=0)
+        hits_per_cost = self.shares / costs[:, None]
+        self._cheapest, best = hits_per_cost.argmax(axis=0), hits_per_cost.max(axis=0)
+        self._price = np.divide(1, best, out=np.zeros_like(best), where=best > 0)
         self._loaded = False
         return self
 
     def solve(self, needs: Floats) -> tuple[Floats, Floats]:
         """The queries of each source, and what the last record of each group costs."""
-        needs = np.minimum(needs, self.reach * (1 - 1e-9))
-        if not needs.any():
-            return np.zeros(len(self.costs)), np.zeros(len(needs))
-        return self._hardest_alone(needs) or self._simplex(needs)
+        amounts, prices = self.solve_each(needs[None])
+        return amounts[0], prices[0]
 
-    def _hardest_alone(self, needs: Floats) -> tuple[Floats, Floats] | None:
-        """The answer, if the cheapest source of the hardest group covers every other on the way."""
-        group = (needs / np.maximum(self._best, 1e-300)).argmax()
-        source = (self.shares[:, group] / self.costs).argmax()
-        amount = needs[group] / self.shares[source, group]
-        if amount > self.supply[source] or (amount * (1 + 1e-12) * self.shares[source] < needs).any():
-            return None
-        amounts, prices = np.zeros(len(self.costs)), np.zeros(len(needs))
-        amounts[source], prices[group] = amount, 1 / self._best[group]
+    def solve_each(self, scenarios: Floats) -> tuple[Floats, Floats]:
+        """As `solve`, for each row of needs."""
+        needs, each = np.minimum(scenarios, self.reach * (1 - 1e-9)), np.arange(len(scenarios))
+        amounts, prices = np.zeros((len(needs), len(self.costs))), np.zeros(needs.shape)
+        # No solver is needed where the hardest group's cheapest source covers every other group on the way.
+        group = (needs * self._price).argmax(axis=1)
+        source = self._cheapest[group]
+        amount = needs[each, group] * self._price[group] / self.costs[source]
+        amounts[each, source], prices[each, group] = amount, self._price[group] * (amount > 0)
+        hard = (amount > self.supply[source]) | ((amount * (1 + 1e-12))[:, None] * self.shares[source] < needs).any(
+            axis=1
+        )
+        if hard.any():
+            amounts[hard], prices[hard] = self._simplex(needs[hard])
         return amounts, prices
 
     def _simplex(self, needs: Floats) -> tuple[Floats, Floats]:
-        import highspy
-
         layout = _compile(*self.shares.shape)
         if not self._loaded:
             self._pass_model(layout, needs)
-        highs, groups = self._highs, len(needs)
-        bounds = -(needs / (self._rows * self._size))[layout.b]
-        highs.changeRowsBounds(groups, np.arange(groups, dtype=np.int32), np.full(groups, -np.inf), bounds)
-        highs.run()
-        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            highs.clearSolver()  # a basis kept from other shares can be singular
-            highs.run()
-            if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
-                raise AcquireError(f"The covering programme was not solved: {highs.modelStatusToString(status)}.")
-        solution = highs.getSolution()
-        amounts, prices = np.empty(len(self.costs)), np.empty(groups)
-        amounts[layout.c], prices[layout.b] = solution.col_value, solution.row_dual
+        highs, groups = self._highs, needs.shape[1]
+        rows, no_floor = np.arange(groups, dtype=np.int32), np.full(groups, -np.inf)
+        amounts, prices = np.empty((len(needs), len(self.costs))), np.empty(needs.shape)
+        for case, bounds in enumerate(-(needs / (self._rows * self._size))[:, layout.b]):
+            highs.changeRowsBounds(groups, rows, no_floor, bounds)
+            solution = self._run()
+            amounts[case, layout.c], prices[case, layout.b] = solution.col_value, solution.row_dual
         prices = np.maximum(-prices, 0) * (needs > 0) * self._money / self._rows
         return np.clip(amounts * self._size, 0, self.supply), prices
+
+    def _run(self) -> Any:
+        import highspy
+
+        for _ in range(2):
+            self._highs.run()
+            if (status := self._highs.getModelStatus()) == highspy.HighsModelStatus.kOptimal:
+                return self._highs.getSolution()
+            self._highs.clearSolver()  # a basis kept from other shares can be singular
+        raise AcquireError(f"The covering programme was not solved: {self._highs.modelStatusToString(status)}.")
 
     def _pass_model(self, layout: _Layout, needs: Floats) -> None:
         import highspy
@@ -108,7 +116,7 @@ class Programme:
                 self._highs.setOptionValue(option, value)
         highs, (sources, groups) = self._highs, self.shares.shape
         # The solver's tolerances are absolute, so shares, needs and costs are each brought to an ordinary size.
-        self._rows = np.where(self._best > 0, self.shares.max(axis=0), 1.0)
+        self._rows = np.where(self._price > 0, self.shares.max(axis=0), 1.0)
         self._size = (needs / self._rows).max() / 1e4
         self._money = self.costs.max() / 1e3
         basis = highs.getBasis() if (highs.getNumCol(), highs.getNumRow()) == (sources, groups) else None

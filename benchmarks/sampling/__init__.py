@@ -1,0 +1,1 @@
+"""Samplers compared on simulated sources, with the same luck for each."""

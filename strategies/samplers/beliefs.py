@@ -1,0 +1,124 @@
+"""What `auto` believes each source will yield next, and how sure it is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from acquire.strategies.samplers.prior import lifts, typical_shares
+from acquire.strategies.samplers.problem import Counts, Flags, Floats, Problem
+from acquire.strategies.samplers.tally import Tally
+
+PRIOR_HITS = 0.9  # what the prior weighs. A strong one abandons the best source of a rare group.
+CLAIM_HITS = 8.0  # what a vendor's claim weighs
+CLAIM_PROMISE = 0.15  # how much less a claimed source is likely to surprise than an unknown one
+CHANGED = 28.0  # deviance at which a source is taken to have changed: over five standard deviations
+UNTRUE = 14.0  # the same for a claim
+RECENT = 0.3  # the part of a source's records that counts as recent
+MOST_COMPARED = 2_000  # groups; comparing each with each takes their square
+
+
+class Yields(NamedTuple):
+    mean: Floats  # [i, j]: new records of group j in the next query of source i
+    variance: Floats  # of that mean; 0 where the share is trusted
+    promise: Floats  # how likely, against an ordinary cell, the share is to be far above the mean
+
+
+class Beliefs:
+    """A gamma posterior for each share that is not known, with the past forgotten when a source changes."""
+
+    def __init__(self, problem: Problem, tally: Tally) -> None:
+        self.problem, self.tally = problem, tally
+        self.trusted = problem.known.copy()
+        self.claims = ~np.isnan(problem.shares) & ~problem.known
+        self.stated = np.nan_to_num(problem.shares)
+        sources = problem.shape[0]
+        self.hits, self.records = np.zeros(problem.shape), np.zeros(sources)  # duplicates say nothing of shares
+        self.changes = 0
+        self._recent_hits, self._recent_records = np.zeros(problem.shape), np.zeros(sources)
+        self._drawn = np.zeros(sources)  # since the shares were stated
+        self._luck = np.zeros((sources, 4))  # lately: new records, those foreseen, hits, those foreseen
+
+    def observe(self, source: int, queries: int, hits: Counts, duplicates: int, recalled: bool = False) -> None:
+        if not (recalled and self.tally.counted[source]):  # a count made since then already allows for it
+            self._weigh_duplicates(source, queries, hits, duplicates)
+        self._drawn[source] += 0 if recalled else queries
+        if self.tally.counted[source] or duplicates == queries:
+            return
+        keep = min(1.0, max(30, RECENT * self.records[source]) / (self._recent_records[source] + queries - duplicates))
+        self._recent_hits[source] = keep * self._recent_hits[source] + hits
+        self._recent_records[source] = keep * self._recent_records[source] + queries - duplicates
+        self.hits[source] += hits
+        self.records[source] += queries - duplicates
+        self._notice_change(source)
+
+    def yields(self, may_hold: Flags) -> Yields:
+        problem, tally = self.problem, self.tally
+        new, new_due, hits, hits_due = self._luck.T
+        fresh = np.minimum((new + 3) / (new_due + 3), 1)
+        # Stated shares may allow for some duplicates already, so they are marked down only as far as hits fall short.
+        mean = self._stated_now() * np.clip((hits + 3) / (hits_due + 3), fresh, 1)[:, None] * may_hold
+        variance, promise = np.zeros(problem.shape), np.zeros(problem.shape)
+        if (learnt := ~self.trusted & may_hold).any():
+            prior, lift = self._prior(learnt.any(axis=1))
+            weight = np.where(self.claims, CLAIM_HITS, PRIOR_HITS)
+            prior = np.where(self.claims, np.maximum(self.stated, 1e-3 * prior), prior)
+            exposure = self.records[:, None] + weight / prior
+            unseen = (fresh * np.maximum(np.exp(-tally.queries / problem.population), 1e-9))[:, None]
+            mean = np.where(learnt, np.minimum((self.hits + weight) / exposure, 1) * unseen, mean)
+            variance = learnt * mean * unseen / exposure
+            promise = learnt * np.where(self.claims, CLAIM_PROMISE, lift**0.7)
+        return Yields(mean, variance, promise)
+
+    def _stated_now(self, source: int | slice = slice(None)) -> Floats:
+        """The stated shares, less what has been taken out of each source since."""
+        problem, tally = self.problem, self.tally
+        population = problem.population[source]
+        size = np.where(np.isfinite(population), population, np.maximum(problem.supply[source], 1))
+        counted = np.clip(np.where(tally.counted[source, None], tally.stock[source], 0) / size[..., None], 0, 1)
+        fading = np.maximum(np.exp(-self._drawn[source] / population), 1e-9)
+        return np.where(tally.counted[source, None], counted, self.stated[source] * fading[..., None])
+
+    def _prior(self, learning: Flags) -> tuple[Floats, Floats]:
+        lift, tried = np.ones(self.problem.shape), learning & (self.records > 0)
+        if not tried.any():
+            return lift / max(np.count_nonzero(self.problem.needs), 2), lift
+        hits, records = self.hits[tried], self.records[tried]
+        typical = typical_shares(hits, records)
+        if len(typical) <= MOST_COMPARED:
+            lift[tried] = lifts(hits, records, typical)
+        return np.minimum(typical * lift, 1.0), lift
+
+    def _weigh_duplicates(self, source: int, queries: int, hits: Counts, duplicates: int) -> None:
+        """Compare the order with what was foreseen. A shortfall is overlap with other sources, and will go on."""
+        luck, problem, tally = self._luck[source], self.problem, self.tally
+        if not duplicates and not luck[1]:
+            return
+        new_due, population = float(queries), problem.population[source]
+        if np.isfinite(population):
+            before = (tally.queries[source] - queries) / population
+            new_due = -population * np.exp(-before) * np.expm1(-queries / population)
+        hits_due = queries * self._stated_now(source).sum()
+        luck *= min(1.0, max(50, 0.1 * tally.queries[source]) / (luck[1] + queries))
+        luck += queries - duplicates, new_due, hits.sum(), hits_due
+
+    def _notice_change(self, source: int) -> None:
+        """If the recent records contradict what was believed, they alone are believed from now on."""
+        hits, records = self._recent_hits[source], self._recent_records[source]
+        changed = False
+        for stated, limit in ((self.trusted[source], CHANGED), (self.claims[source], UNTRUE)):
+            if stated.any() and (_deviance(hits, records * self.stated[source]) * stated).max() > limit:
+                stated &= self.problem.known[source] & (self.stated[source] == 0)
+                changed = True
+        if not changed and (earlier := self.records[source] - records) >= 1:
+            pooled = self.hits[source] / self.records[source]
+            deviance = _deviance(hits, records * pooled) + _deviance(self.hits[source] - hits, earlier * pooled)
+            changed = deviance.max() > CHANGED
+        if changed:
+            self.hits[source], self.records[source] = hits, records
+            self.changes += 1
+
+
+def _deviance(found: Floats, expected: Floats) -> Floats:
+    """Poisson's: about the square of the standard deviations between the two."""
+    found, expected = np.maximum(found, 1e-9), np.maximum(expected, 1e-3)
+    return 2 * (found * np.log(found / expected) - found + expected)
