@@ -64,9 +64,9 @@ class Campaign:
         return self._public(read_status(self.ledger, self._before_any_run))
 
     def score(self, scores: Any = None) -> dict[str, int]:
-        """Bring the scores of manual training: a dict by training run, a table, or a path; by default the list itself."""
+        """Bring manual scores: a dict by training run, a table or a path. By default, the list that `run` wrote."""
         from acquire.core.dataset import Dataset
-        from acquire.engine import manual
+        from acquire.engine.scoring import manual
         from acquire.ledger.status import writing_in_view
 
         if isinstance(scores, Mapping):
@@ -85,7 +85,7 @@ class Campaign:
         from acquire.results.export import exporting
 
         self._require_ledger()
-        with exporting(self._load(with_sources=False), owned, exact, provenance) as batches:
+        with exporting(self._load(with_sources=False), owned, exact, provenance, with_numbers=True) as batches:
             table = values.concat(batches)
         # Whole numbers with gaps would turn into floats, and long ids lose digits.
         has_gaps = any(pa.types.is_integer(column.type) and column.null_count for column in table.columns)
@@ -93,8 +93,8 @@ class Campaign:
 
     def export(
         self, path: str | Path, *, owned: bool = False, exact: bool = False, provenance: bool = True, raw: bool = False
-    ) -> int:
-        """Write the usable records, and return how many. Unless `raw`, no CSV cell can run as a spreadsheet formula."""
+    ) -> dict[str, Any]:
+        """Write the usable records. Unless `raw`, no CSV cell can run as a spreadsheet formula."""
         from acquire.results.export import export
 
         self._require_ledger()
@@ -130,7 +130,9 @@ class Campaign:
         from acquire.results.reconcile import reconcile
 
         self._require_ledger()
-        return reconcile(self.ledger, Dataset(invoice, Path(), read).read(), source, complete, dry_run)
+        return reconcile(
+            self.ledger, Dataset(invoice, Path(), read | {"keep_total": True}).read(), source, complete, dry_run
+        )
 
     def _load(self, with_sources: bool = True) -> "Loaded":
         from acquire.campaign.load import load_file, load_keys

@@ -18,7 +18,19 @@ from acquire.sources.testing import read_books
 
 PRICES = {"keyed": "0.013", "plain": "0.017", "slow": "0.011", "honest": "0.029"}
 FEE = "0.05"
-_FAULTS = "rate_limits = 0.1\ntimeouts = 0.08\nerrors = 0.08\nmalformed = 0.03\nrepeats = 0.15\nshort_pages = 0.2\nsurplus = 0.05"
+_FAULTS = """
+rate_limits = 0.1
+timeouts = 0.08
+errors = 0.08
+malformed = 0.03
+repeats = 0.15
+short_pages = 0.2
+surplus = 0.05
+"""
+_ORDERS = """
+    SELECT order_id, state, reserved, coalesce(sum(amount), 0)
+    FROM orders LEFT JOIN charges USING (order_id) GROUP BY ALL
+"""
 _VENDORS = {
     "keyed": f"idempotent = true\ngroups = {{ a = 0.9, b = 0.05, c = 0.05 }}\n{_FAULTS}",
     "plain": f"groups = {{ a = 0.05, b = 0.9, c = 0.05 }}\n{_FAULTS}",
@@ -60,12 +72,7 @@ def audit(file: Path, before: set[tuple[object, ...]], is_over: bool) -> tuple[s
     """Returns what the ledger holds, which the next audit must find again."""
     campaign, books = Campaign(file), read_books(file.with_name("books.sqlite"))
     billed = {charge["key"]: charge["records"] * Decimal(PRICES[charge["source"]]) + Decimal(FEE) for charge in books}
-    orders = {
-        key: rest
-        for key, *rest in campaign.query(
-            "SELECT order_id, state, reserved, coalesce((SELECT sum(amount) FROM charges c WHERE c.order_id = o.order_id), 0) FROM orders o"
-        )[1]
-    }
+    orders = {key: rest for key, *rest in campaign.query(_ORDERS)[1]}
     has_records = campaign.query("SELECT count(*) FROM duckdb_views() WHERE view_name = 'records'")[1][0][0]
     stored = (
         campaign.query("SELECT order_id, id FROM queries JOIN records ON record = _record")[1] if has_records else []

@@ -28,10 +28,9 @@ def command(file: Path, as_json: bool) -> None:
     lines = [found["reason"] or f"{file} is valid: {', '.join(plural(*count) for count in counts if count[0])}."]
     for odd in found["unfitting"]:
         values = [f'"{value}" ({rows:,})' for value, rows in odd["values"].items()]
+        shown = ", ".join(values[:MOST_VALUES])
         more = f" and {len(values) - MOST_VALUES:,} more" * (len(values) > MOST_VALUES)
-        lines.append(
-            f"In {odd['source']}, these values of {odd['column']} fit no group: {', '.join(values[:MOST_VALUES])}{more}."
-        )
+        lines.append(f"In {odd['source']}, these values of {odd['column']} fit no group: {shown}{more}.")
     lines += [*found["notes"], *(f"Assumed: {assumption}" for assumption in found["assumptions"])]
     echo_json(found) if as_json else click.echo(printable("\n".join(lines)))
     sys.exit(0 if found["ok"] else 3)

@@ -6,7 +6,7 @@ import click
 
 from acquire.api import Campaign
 from acquire.cli.options import campaign_file
-from acquire.cli.output import echo_json, json_option
+from acquire.cli.output import echo_json, json_option, printable
 from acquire.results.words import plural
 
 
@@ -23,7 +23,9 @@ def command(file: Path, out: Path, as_json: bool, **options: bool) -> None:
 
     Surplus records were paid for, so they are included. Duplicates and rejected records are not.
     """
-    count = Campaign(file).export(out, **options)
-    echo_json({"path": str(out), "records": count}) if as_json else click.echo(
-        f"Wrote {plural(count, 'record')} to {out}."
-    )
+    done = Campaign(file).export(out, **options)
+    lines = [f"Wrote {plural(done['records'], 'record')} to {out}."]
+    if changed := ", ".join(done["columns_with_apostrophes"]):
+        lines.append(f"In {changed}, text that a spreadsheet would run now starts with an apostrophe.")
+        lines.append("Parquet, JSON Lines and --raw keep it as it is.")
+    echo_json(done) if as_json else click.echo(printable("\n".join(lines)))

@@ -27,20 +27,17 @@ def command(invoice: str, file: Path, as_json: bool, **options: Any) -> None:
     if invoice.endswith(".toml"):  # the campaign was given first, as it is to the other commands
         invoice, file = str(file), Path(invoice)
     found = Campaign(file).reconcile(invoice, **{key: value for key, value in options.items() if value is not None})
-    if as_json:
-        return echo_json(found)
-    click.echo(
-        printable(
-            f"{', '.join(found['sources'])}: invoiced {money(found['invoiced'])}, booked {money(found['booked'])}, a difference of {money(found['difference'])}."
-        )
-    )
-    if rows := [(row["order_id"], money(row["booked"]), money(row["settled"])) for row in found["settled"]]:
-        click.echo("\n" + table(["Would settle" if options["dry_run"] else "Settled", "Was booked at", "Now"], rows))
-    if rows := [
-        (row["order_id"], row["problem"], money(row["booked"]), money(row["invoiced"])) for row in found["differences"]
-    ]:
-        click.echo("\n" + table(["Order", "Difference", "Booked", "Invoiced"], rows, left=2))
+    echo_json(found) if as_json else click.echo(printable(_text(found, options["dry_run"])))
+
+
+def _text(found: dict[str, Any], dry_run: bool) -> str:
+    invoiced, booked, difference = (money(found[key]) for key in ("invoiced", "booked", "difference"))
+    parts = [f"{', '.join(found['sources'])}: invoiced {invoiced}, booked {booked}, a difference of {difference}."]
+    if settled := [(row["order_id"], money(row["booked"]), money(row["settled"])) for row in found["settled"]]:
+        parts.append(table(["Would settle" if dry_run else "Settled", "Was booked at", "Now"], settled))
+    if found["differences"]:
+        rows = [(r["order_id"], r["problem"], money(r["booked"]), money(r["invoiced"])) for r in found["differences"]]
+        parts.append(table(["Order", "Difference", "Booked", "Invoiced"], rows, left=2))
     if left := len(found["in_doubt"]):
-        click.echo(
-            f"\n{plural(left, 'order')} still in doubt, perhaps outside this invoice's period. If it is not, pass --complete."
-        )
+        parts.append(f"{plural(left, 'order')} still in doubt. If the invoice covers every order, pass --complete.")
+    return "\n\n".join(parts)

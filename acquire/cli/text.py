@@ -12,9 +12,7 @@ MOST_ROWS = 25
 def status_text(status: dict[str, Any]) -> str:
     lead = [words.verdict(status), *words.score_lines(status), status["reason"], *status.get("warnings", ())]
     if doubts := status["orders_in_doubt"]:
-        lead.append(
-            f"{plural(doubts, 'order')} in doubt, booked at full price. `acquire reconcile` settles them from an invoice."
-        )
+        lead.append(f"{plural(doubts, 'order')} in doubt, at full price until `acquire reconcile` sees an invoice.")
     if status.get("edited"):
         lead.append("The campaign file has been edited since. `acquire run` applies the change.")
     groups = sorted(status["groups"], key=lambda group: min(group["have"] / max(group["need"], 1), 1))
@@ -101,10 +99,11 @@ def _headline(quote: dict[str, Any]) -> list[str]:
         ]
     if quote["action"] != "buy" or "rounds" not in quote:
         return [f"{lead}: about {roughly(quote['cost'])} (90% range {likely}).", quote["reason"]]
+    rounds = plural(quote["rounds_left"], "round")
     goal = f"{quote['target']:g} {quote['metric']}" + " and every group's target" * bool(quote["group_scores"])
     return [
         f"{lead} now: {roughly(quote['cost_now'])}.",
-        f"Chance of {goal} within {plural(quote['rounds_left'], 'round')}: {words.chance(quote['chance'])}. Likely total: {likely}.",
+        f"Chance of {goal} within {rounds}: {words.chance(quote['chance'])}. Likely total: {likely}.",
         quote["reason"],
     ]
 

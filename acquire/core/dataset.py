@@ -9,14 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from acquire.core import tables, values
-from acquire.core.errors import InputError, suggest
+from acquire.core.errors import InputError
 from acquire.core.hashing import hash_column, mix, salt
 
 
 class Dataset:
     def __init__(self, place: Any, folder: Path, options: Mapping[str, Any]) -> None:
-        for option in options.keys() - tables.OPTIONS:
-            raise InputError(f'unknown reading option "{option}".{suggest(option, tables.OPTIONS)}')
         self.options, self.folder = options, folder
         self.table: pa.Table | None = None
         if isinstance(place, str | Path):

@@ -23,7 +23,7 @@ _NOT_SETTINGS = ("rename", "values", "shares", "price")  # tables keyed by the u
 
 def in_environment() -> dict[str, str]:
     """Values that look secret, each with its variable's name. A connector may read one by itself."""
-    found = {}
+    found: dict[str, str] = {}
     for name, value in os.environ.items():
         if _SECRET_VARIABLE.search(name) and len(value) >= SHORTEST and not value.isdigit():
             found |= _spellings(value, name)

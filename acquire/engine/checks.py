@@ -8,11 +8,11 @@ import numpy as np
 from acquire.core import values
 from acquire.core.errors import InputError, suggest
 from acquire.core.hashing import distinct
-from acquire.engine.market import Market
 from acquire.engine.quote import listed
+from acquire.engine.scoring.targets import Targets
+from acquire.engine.sourcing.market import Market
+from acquire.engine.sourcing.survey import file_tables
 from acquire.engine.state import State
-from acquire.engine.survey import file_tables
-from acquire.engine.targets import Targets
 from acquire.records.columns import WITHHELD
 from acquire.records.intake import Origin
 from acquire.strategy import find_sampler
@@ -48,9 +48,8 @@ def lacking(market: Market) -> str:
             spare = [text for text in there if choices.key(text) not in choices.numbers]
             for text in (text for text in choices.texts if choices.key(text) not in keys):
                 if near := suggest(text, spare, NEAR):
-                    raise InputError(
-                        f'{state.loaded.name}, {block.place}: no source has {choices.column} = "{text}".{near} Nothing was spent.'
-                    )
+                    problem = f'no source has {choices.column} = "{text}".{near}'
+                    raise InputError(f"{state.loaded.name}, {block.place}: {problem} Nothing was spent.")
                 hints += [f" {choices.column} is one of: {listed(sorted(there), 10)}."]
     names = listed([tally.names[place] for place in places])
     return f"No source has any of: {names}.{''.join(dict.fromkeys(hints))} Remove what cannot be had, or add a source."
@@ -105,7 +104,7 @@ def _check_model(state: State) -> None:
         except InputError as error:
             raise InputError(f"[model] {error}") from None
     if spec.goal:
-        from acquire.engine.planning import find_planner
+        from acquire.engine.scoring.planning import find_planner
         from acquire.training import metrics
 
         if spec.model.type != "manual":
@@ -149,14 +148,7 @@ def _check_columns(state: State) -> list[str]:
         if column == data.label or not without:
             continue
         if len(without) == len(state.spec.sources):
-            raise InputError(
-                f'{place}: no source has a column "{column}".{suggest(column, [name for names in files.values() for name in names])}'
-            )
+            near = suggest(column, (name for names in files.values() for name in names))
+            raise InputError(f'{place}: no source has a column "{column}".{near}')
         notes.append(f'{listed(without)} has no column "{column}", so its records cannot fit {place}.')
-    if (owned := state.held.owned) and (
-        absent := [c for b in intake.blocks for c in b.columns if not values.find_column(owned.table.column_names, c)]
-    ):
-        raise InputError(
-            f'[data] owned: there is no column "{absent[0]}", so its records could not be counted.{suggest(absent[0], owned.table.column_names)}'
-        )
     return notes

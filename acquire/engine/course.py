@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from acquire.core.money import show
 from acquire.engine import checks
-from acquire.engine.market import Market
-from acquire.engine.measure import Gauge
 from acquire.engine.quote import Quote, Step, blank_quote, listed, purchase_quote
 from acquire.engine.replay import Replay
+from acquire.engine.scoring.measure import Gauge
+from acquire.engine.sourcing.market import NANO, Market
 from acquire.engine.state import State
 from acquire.ledger import rows, versions
 
 if TYPE_CHECKING:
-    from acquire.engine.goal import Pursuit
+    from acquire.engine.scoring.goal import Pursuit
 
 
 class Course:
@@ -25,7 +27,7 @@ class Course:
         self.counts_stopped = ""  # why buying for the required counts ended short
         self.pursuit: Pursuit | None = None
         if state.spec.goal:
-            from acquire.engine import goal  # brings torch, which a campaign of counts does without
+            from acquire.engine.scoring import goal  # brings torch, which a campaign of counts does without
 
             self.pursuit = goal.Pursuit(self.market, self.gauge)
 
@@ -71,39 +73,33 @@ class Course:
             "setting": self.gauge.setting,
             "scale": targets.metric,
             "tracked": [each.group for each in targets.tracked],
-            "manual": self.state.spec.model.type == "manual",
+            "manual": self.gauge.is_manual,
         }
 
     def shortfall(self) -> tuple[str, str | None]:
         """What the counts lack and why, and about what finishing would cost."""
         if self.counts_are_met:
             return "", None
-        quote, vendors = purchase_quote(self.market, "none"), [*self.state.vendors, *self.state.labellers]
+        quote = purchase_quote(self.market, "none")
         missing = [group for group in quote["groups"] if group["have"] < group["need"]]
         names = listed([f"{group['group']} has {group['have']:,} of {group['need']:,}" for group in missing])
-        sentences = [
-            self.counts_stopped,
-            *(f"{vendor.name} was set aside: {vendor.aside}." for vendor in vendors if vendor.aside),
-            f"Short: {names}.",
-        ]
-        beyond = sum(group["short"] for group in missing)
-        if quote["cost"] is None:
-            sentences.append(
-                f"Finishing would cost at least {show(float(quote['cost_low']))}; some of these groups have not been seen yet."
-            )
+        sentences, beyond = [self.counts_stopped, f"Short: {names}."], [group for group in missing if group["short"]]
+        cost, low, high = (quote[key] and show(float(quote[key])) for key in ("cost", "cost_low", "cost_high"))
+        if cost is None:
+            sentences.append(f"Finishing would cost at least {low}; some of these groups have not been seen yet.")
         elif float(quote["cost"]):
-            low, cost, high = (show(float(quote[key])) for key in ("cost_low", "cost", "cost_high"))
-            sentences.append(
-                f"{'Buying what is still on sale' if beyond else 'Finishing'} would cost about {cost} ({low} to {high})."
-            )
+            what = "Buying what is still on sale" if beyond else "Finishing"
+            sentences.append(f"{what} would cost about {cost} ({low} to {high}).")
         if beyond:
-            sentences.append(f"{beyond:,} of the missing records are not on sale{self._going_rate(missing)}.")
-        return " ".join(filter(None, sentences)), quote["cost"] if float(quote["cost"] or 0) or not beyond else None
+            count = sum(group["short"] for group in beyond)
+            sentences.append(f"{count:,} of the missing records are not on sale{self._going_rate(beyond)}.")
+        return " ".join(filter(None, sentences)), None if beyond else quote["cost"]
 
-    def _going_rate(self, missing: list[dict[str, Any]]) -> str:
-        market, names = self.market, self.state.tally.names
-        found = sum(market.history(offer)[1] for offer in market.offers)
-        rates = [group["short"] / max(found[names.index(group["group"])], 1e-300) for group in missing]  # type: ignore[index]
-        if not self.state.spent or max(rates) > 1e200:
+    def _going_rate(self, beyond: list[dict[str, Any]]) -> str:
+        """What records that nobody sells any more would cost, at the rate paid for them so far."""
+        bought = np.sum([self.market.history(offer)[1] for offer in self.market.offers], axis=0)
+        found = bought[[self.state.tally.names.index(group["group"]) for group in beyond]]
+        if not self.state.spent or not found.all():
             return ""
-        return f"; from a source like these they would cost about {show(max(rates) * self.state.spent * 1e-9)}"
+        cost = max([group["short"] for group in beyond] / found) * self.state.spent * NANO
+        return f"; from another source like these they would cost about {show(float(cost))}"

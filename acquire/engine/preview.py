@@ -41,7 +41,7 @@ def plan(loaded: Loaded) -> Quote:
     with access(loaded.ledger) as ledger, opened(loaded, ledger) as state:
         state.version = versions.unchanged_version(ledger, loaded, state.terms) or 0
         course = Course(state, _never_spend)
-        pursuit, is_free = course.pursuit, not course.gauge.run_cost and state.spec.model.type != "manual"
+        pursuit, is_free = course.pursuit, not course.gauge.run_cost and not course.gauge.is_manual
         while (step := course.next_step()).action == "measure" and pursuit and is_free:
             course.gauge.measure(pursuit.data, step.subsets)
         alternatives = {"alternatives": pursuit.planning.alternatives()} if pursuit and pursuit.planning else {}

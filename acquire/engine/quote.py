@@ -2,21 +2,20 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from acquire.core import units
 from acquire.core.money import about, exact, from_nanos, show
-from acquire.engine.market import NANO, Market
+from acquire.engine.sourcing.market import NANO, Market
 
 Quote = dict[str, Any]
-FIRST_LOOK = 0.1  # of the budget, approved at a time while the cost is unknown
 
 
 @dataclass
 class Step:
-    action: Literal["measure", "pilot", "buy", "counts", "none"]
+    action: str  # measure, pilot, buy (a round), counts or none
     quote: Quote
     own: np.ndarray | None = None  # records to have in each pool afterwards
     subsets: list[tuple[int, ...]] = field(default_factory=list)
@@ -54,11 +53,11 @@ def purchase_quote(market: Market, action: str, more: np.ndarray | None = None, 
         if math.isfinite(found.cost) and queries >= 0.5
     ]
     places = zip(state.tally.places[:groups], market.tally.have, found.prices, short, strict=False)
-    quote = blank_quote(market, action) | {
+    quote: Quote = blank_quote(market, action) | {
         "cost": about(found.cost),
         "cost_low": about(found.low),
         "cost_high": about(found.high),
-        "sources": sorted(sources, key=lambda source: -float(source["spend"] or 0)),  # type: ignore[arg-type]
+        "sources": sorted(sources, key=lambda source: -float(source["spend"] or 0)),
         "groups": [
             place
             | {"have": int(have), "price": about(price) if math.isfinite(found.cost) else None, "short": int(lacking)}
@@ -74,14 +73,6 @@ def purchase_quote(market: Market, action: str, more: np.ndarray | None = None, 
             f"Finishing would cost {size} {show(least)}, and the budget leaves {show(from_nanos(state.left))}."
         )
     return quote
-
-
-def ceiling(quote: Quote, market: Market) -> float:
-    """How much approving this quote allows, in money."""
-    left = market.state.left * NANO
-    if quote["cost_high"] is None:
-        return min(left, max(FIRST_LOOK * market.state.budget * NANO, float(quote["cost_low"] or 0)))
-    return min(left, float(quote["cost_high"]))
 
 
 def amount(market: Market, records: float, place: int) -> str | None:

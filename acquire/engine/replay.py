@@ -7,9 +7,9 @@ import numpy as np
 
 from acquire.core.errors import InputError
 from acquire.core.money import to_nanos
+from acquire.engine.orders.vendor import MOST_SPELLS, Offer
 from acquire.engine.state import State
 from acquire.engine.stored import Stored
-from acquire.engine.vendor import MOST_SPELLS, Offer
 from acquire.ledger import versions
 from acquire.ledger.entry import Entry, read_entries
 from acquire.ledger.store import DUPLICATE, KEPT, OUTCOMES, Ledger
@@ -102,7 +102,8 @@ class Replay:
             offer = by_labeller.get(entry.source) or state.by_name.get((entry.source, entry.group))
             if offer and entry.task != "candidates":
                 orders[offer].append(entry)
-        spell_of, spells = np.full(len(self.entries), -1), []
+        spell_of = np.full(len(self.entries), -1)
+        spells: list[tuple[Offer, int, int]] = []
         for offer, entries in orders.items():
             step = len(entries) // MOST_SPELLS + 1
             for start in range(0, len(entries), step):

@@ -1,8 +1,10 @@
 """Everything that is known of a campaign at one moment. It is rebuilt from the ledger for each command."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from acquire.campaign.amounts import Measure
@@ -10,8 +12,8 @@ from acquire.campaign.spec import Loaded
 from acquire.core import secrets
 from acquire.core.errors import AcquireError, InputError
 from acquire.core.money import exact, to_nanos
-from acquire.engine.connect import blaming, connect
-from acquire.engine.vendor import Offer, Vendor
+from acquire.engine.orders.connect import blaming, connect
+from acquire.engine.orders.vendor import Offer, Vendor
 from acquire.ledger import versions
 from acquire.ledger.entry import Entry
 from acquire.ledger.store import Ledger
@@ -80,7 +82,12 @@ class State:
             }
         identity = {"seed": spec.seed, "id": spec.data.id, "id_scope": spec.data.id_scope, "media": spec.data.media}
         model = spec.goal and spec.model.fingerprint(self.loaded.folder)
-        return identity | self.held.fingerprints | {"label": spec.data.label, "model": model, "sources": sources}
+        metric = spec.goal and [spec.goal.metric, _digest(self.loaded.folder / spec.goal.metric.rpartition(":")[0])]
+        return (
+            identity
+            | self.held.fingerprints
+            | {"label": spec.data.label, "model": model, "metric": metric, "sources": sources}
+        )
 
     def detail(self) -> dict[str, Any]:
         """What `status` needs beside the ledger's own tables."""
@@ -113,3 +120,7 @@ def opened(loaded: Loaded, ledger: Ledger) -> Iterator[State]:
     except AcquireError as error:
         error.args = (secrets.redact(str(error), loaded.secrets),)
         raise error from None
+
+
+def _digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None

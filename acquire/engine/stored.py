@@ -25,7 +25,7 @@ class Stored(RowReader):
             table = table.rename_columns(self.state.intake.columns.unify(table.column_names))
             numbers = self.origin[table[RECORD].to_numpy()]
             present = np.flatnonzero(np.bincount(numbers))
-            for number in present:
+            for number in present.tolist():
                 yield numbered[number], table if len(present) == 1 else table.filter(numbers == number)
 
     def table(self, wanted: np.ndarray) -> pa.Table:

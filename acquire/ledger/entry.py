@@ -42,6 +42,10 @@ class Entry:
     resend_until: datetime | None = None  # None if it must never be sent twice
     note: str = ""
 
+    @property
+    def awaited(self) -> str:
+        return f"{self.source} has delivered {self.delivered:,} of {self.count:,}" + f" ({self.note})" * bool(self.note)
+
     def row(self) -> tuple[Any, ...]:
         stored = {"reserved": from_nanos(self.reserved), "tariff": _tariff_text(self.tariff)}
         return tuple(stored[name] if name in stored else getattr(self, name) for name in COLUMNS)
@@ -51,10 +55,10 @@ COLUMNS = [field.name for field in fields(Entry)]
 
 
 def read_entries(ledger: Ledger) -> list[Entry]:
-    return [
-        Entry(**row | {"reserved": to_nanos(row["reserved"]), "tariff": _tariff(row["tariff"])})
-        for row in ledger.dicts("FROM orders ORDER BY number")
-    ]
+    rows = ledger.dicts("FROM orders ORDER BY number")
+    for row in rows:
+        row["reserved"], row["tariff"] = to_nanos(row["reserved"]), _tariff(row["tariff"])
+    return [Entry(**row) for row in rows]
 
 
 @lru_cache(maxsize=4096)

@@ -12,11 +12,13 @@ from acquire.ledger.store import Ledger, RunInProgress, reading, writing
 Status = dict[str, Any]
 _COUNTS = ("queries", "kept", "surplus", "duplicate", "rejected", "in_doubt", "labels")
 _SOURCES = """
-    SELECT source, queries, kept, surplus, duplicate, rejected, queries - kept - surplus - duplicate - rejected AS in_doubt,
-        labels, coalesce(spent, 0) AS spent, coalesce(committed, 0) AS committed
+    SELECT source, queries, kept, surplus, duplicate, rejected, labels,
+        queries - kept - surplus - duplicate - rejected AS in_doubt,
+        coalesce(spent, 0) AS spent, coalesce(committed, 0) AS committed
     FROM (
         SELECT source, min(number) AS first, sum(reserved) AS committed,
-            sum(if(task = 'labels', 0, greatest(delivered, paid))) AS queries, sum(if(task = 'labels', delivered, 0)) AS labels,
+            sum(if(task = 'labels', 0, greatest(delivered, paid))) AS queries,
+            sum(if(task = 'labels', delivered, 0)) AS labels,
             sum(kept) AS kept, sum(surplus) AS surplus, sum(duplicate) AS duplicate, sum(rejected) AS rejected
         FROM orders GROUP BY source
     ) FULL JOIN (SELECT source, sum(amount) AS spent FROM charges GROUP BY source) USING (source)
@@ -49,7 +51,8 @@ def writing_in_view(path: Path) -> Iterator[Ledger]:
 
 def summarise(ledger: Ledger) -> Status | None:
     last = ledger.rows(
-        "SELECT state, reason, detail, have, text FROM runs JOIN versions USING (version), progress ORDER BY run DESC LIMIT 1"
+        "SELECT state, reason, detail, have, text FROM runs JOIN versions USING (version), progress "
+        "ORDER BY run DESC LIMIT 1"
     )
     if not last:
         return None

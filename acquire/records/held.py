@@ -95,7 +95,12 @@ class Held:
     def _check(self, table: pa.Table, name: str) -> None:
         data, names = self.loaded.spec.data, [column for column in table.column_names if column not in RESERVED]
         needed = [*data.id, data.media, data.label if self.loaded.spec.goal else None]
-        for column in filter(None, needed + ([self.intake.measure.column] if name == "owned" else [])):
+        if name == "owned":
+            needed += [
+                self.intake.measure.column,
+                *(column for block in self.intake.blocks for column in block.columns),
+            ]
+        for column in filter(None, needed):
             if len(table) and not values.find_column(names, column):
                 raise InputError(f'there is no column "{column}".{suggest(column, names)}')
         if data.media and not (found := has_value(table, CONTENT)).all():

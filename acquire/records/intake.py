@@ -139,7 +139,7 @@ class Intake:
         spans = [
             [needed[start : start + len(block.groups)].any() for block, start in layer.blocks] for layer in self.layers
         ]
-        return sum(map(any, spans)) + needed[len(self.groups) :].any() > 1
+        return sum(map(any, spans)) + bool(needed[len(self.groups) :].any()) > 1
 
     def pool_place(self, name: str) -> int:
         return len(self.groups) + self.pools.index(name)

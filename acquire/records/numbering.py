@@ -45,5 +45,5 @@ def refuse_own_numbering(one: pa.Table, other: pa.Table, names: tuple[str, str],
     raise InputError(
         f"{names[0]} and {names[1]} seem each to number their own rows: {count} of {len(here)} shared ids come with "
         f'different content. For {which}, {name} is "{one[name][here[row]]}" in one and "{other[name][there[row]]}" '
-        'in the other. If so, set [data] id_scope = "source". If the same id is the same record, set id_scope = "campaign".'
+        'in the other. If so, set [data] id_scope = "source". If one id is one record, set it to "campaign".'
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,9 @@ from acquire.campaign.amounts import Measure
 from acquire.campaign.spec import Loaded
 from acquire.core import tables
 from acquire.core.errors import InputError
+from acquire.core.tables import files
+from acquire.core.tables.write import defused
+from acquire.core.values import as_numbers, typed
 from acquire.core.values.records import common_schema, conform
 from acquire.ledger.rows import RowReader, shapes
 from acquire.ledger.store import OUTCOMES, Ledger, reading
@@ -21,26 +25,41 @@ from acquire.records.tally import Tally
 PROVENANCE = ("_record", "_source", "_kind", "_round", "_order", "_outcome", "_cost", "_labelled_by", "_confidence")
 
 
-def export(loaded: Loaded, path: Path, owned: bool, exact: bool, provenance: bool, raw: bool) -> int:
-    spec = loaded.spec
-    inputs = [
-        spec.data.owned,
-        spec.data.validation,
-        *((source.model_extra or {}).get("path") for source in spec.sources.values()),
-    ]
-    for place in inputs:
-        if isinstance(place, str | Path) and path.resolve().match(str((loaded.folder / place).resolve())):
+SPREADSHEETS, TEXT_FILES = (".csv", ".tsv"), (".csv", ".tsv", ".txt", ".xlsx")
+
+
+def export(loaded: Loaded, path: Path, owned: bool, exact: bool, provenance: bool, raw: bool) -> dict[str, Any]:
+    for place in _inputs(loaded):
+        if path.resolve().match(str((loaded.folder / place).resolve())):
             raise InputError(f'{path} is one of the campaign\'s own inputs ("{place}"). Write somewhere else.')
-    with exporting(loaded, owned, exact, provenance) as batches:
-        return tables.write_table(batches, path, spreadsheet=not raw)
+    is_spreadsheet, changed = files.suffix(path.name) in SPREADSHEETS, set[str]()
+
+    def made_safe(table: pa.Table) -> pa.Table:
+        safe = defused(table)
+        changed.update(name for name, *pair in zip(table.column_names, table, safe, strict=True) if pair[0] != pair[1])
+        return safe
+
+    with exporting(loaded, owned, exact, provenance, with_numbers=not is_spreadsheet) as batches:
+        count = tables.write_table(map(made_safe, batches) if is_spreadsheet and not raw else batches, path)
+    return {"path": str(path), "records": count, "columns_with_apostrophes": sorted(changed)}
 
 
 @contextmanager
-def exporting(loaded: Loaded, owned: bool, exact: bool, provenance: bool) -> Iterator[Iterator[pa.Table]]:
+def exporting(
+    loaded: Loaded, owned: bool, exact: bool, provenance: bool, with_numbers: bool
+) -> Iterator[Iterator[pa.Table]]:
+    """`with_numbers` turns the decimals of text files, which the ledger keeps as they were spelt, into numbers."""
     if exact and not loaded.spec.require:
         raise InputError("--exact gives just the required counts, and this campaign has no [[require]].")
+    from_text = any(files.suffix(str(place)) in TEXT_FILES for place in _inputs(loaded))
     with reading(loaded.ledger) as ledger:
-        yield Export(loaded, ledger, owned, exact, provenance).batches()
+        yield Export(loaded, ledger, owned, exact, provenance).batches(with_numbers and from_text)
+
+
+def _inputs(loaded: Loaded) -> list[str | Path]:
+    spec = loaded.spec
+    paths = [(source.model_extra or {}).get("path") for source in spec.sources.values()]
+    return [place for place in (spec.data.owned, spec.data.validation, *paths) if isinstance(place, str | Path)]
 
 
 class Export:
@@ -57,15 +76,36 @@ class Export:
         if exact:
             self._keep_only_the_required()
 
-    def batches(self) -> Iterator[pa.Table]:
+    def batches(self, with_numbers: bool) -> Iterator[pa.Table]:
         """All of one schema. Finding it takes a pass of its own, unless all the records came alike."""
+        decimals = self._decimal_columns() if with_numbers else set()
+
+        def parts() -> Iterator[pa.Table]:
+            for table in self._tables():
+                for name in decimals.intersection(table.column_names):
+                    table = table.set_column(table.column_names.index(name), name, as_numbers(table[name], name))
+                yield table
+
         if len(shapes(self.ledger)) == 1 and self.wanted.any() and not self.with_owned and not len(self.reader.labels):
-            yield from self._tables()
+            yield from parts()
             return
-        schema = common_schema(self._tables())
-        schema = pa.schema(sorted(schema, key=lambda field: field.name in PROVENANCE) or [(RECORD, pa.int64())])
+        fields = sorted(common_schema(parts()), key=lambda field: field.name in PROVENANCE)
+        schema = pa.schema(fields or [(RECORD, pa.int64())])
         yield schema.empty_table()
-        yield from (conform(table, schema) for table in self._tables())
+        yield from (conform(table, schema) for table in parts())
+
+    def _decimal_columns(self) -> set[str]:
+        """Those that have text such as "1.50", and nothing anywhere but numbers and gaps."""
+        decimals, others = set(), {*PROVENANCE, *self.intake.data.id}
+        for table in self._tables():
+            for name, column in zip(table.column_names, table.columns, strict=True):
+                if name not in others and column.null_count < len(column):
+                    kind = typed(table.select([name])).schema.types[0]
+                    if not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+                        others.add(name)
+                    elif column.type == pa.string() and pa.types.is_floating(kind):
+                        decimals.add(name)
+        return decimals - others
 
     def _tables(self) -> Iterator[pa.Table]:
         if self.with_owned and self.owned:

@@ -46,8 +46,8 @@ def score_lines(found: dict[str, Any]) -> list[str]:
 def verdict(status: dict[str, Any]) -> str:
     lead = {"met": "Goal met", "short": "Stopped short", "waiting": "Waiting", "running": "Running", "new": "Not begun"}
     committed = f" {money(status['committed'])} more is committed." if Decimal(status["committed"]) else ""
-    spend = f"{money(status['spent'])} of {money(status['budget'])} spent on {plural(status['queries'], 'query', 'queries')}"
-    return f"{lead[status['state']]}: {spend}.{committed}"
+    spend = f"{money(status['spent'])} of {money(status['budget'])}"
+    return f"{lead[status['state']]}: {spend} spent on {plural(status['queries'], 'query', 'queries')}.{committed}"
 
 
 def purchase(quote: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""A whole campaign of millions of queries, beside DuckDB copying as many shuffled rows; then each command on its ledger."""
+"""A campaign of millions of queries, beside DuckDB copying as many shuffled rows; then each command on its ledger."""
 
 import json
 import tempfile
@@ -17,8 +17,10 @@ db = duckdb.connect()
 db.execute("SET enable_progress_bar = false")
 db.execute("CREATE TABLE t AS SELECT COLUMNS(lambda name: name != 'id') FROM read_parquet(?)", [flights])
 (rows,) = db.execute("SELECT count(*) FROM t").fetchone()
-db.execute(f"COPY (SELECT n * {rows} + t.rowid AS id, t.* FROM range({int(1.2 * queries / rows) + 1}) r(n), t) TO 'big.parquet'")
-print(json.dumps(db.execute(f"SELECT dest_state, count(*) / {rows} FROM t GROUP BY ALL ORDER BY 2 DESC LIMIT 20").fetchall()))
+copies = int(1.2 * queries / rows) + 1
+db.execute(f"COPY (SELECT n * {rows} + t.rowid AS id, t.* FROM range({copies}) r(n), t) TO 'big.parquet'")
+commonest = f"SELECT dest_state, count(*) / {rows} FROM t GROUP BY ALL ORDER BY 2 DESC LIMIT 20"
+print(json.dumps(db.execute(commonest).fetchall()))
 """
 COPY = """
 import duckdb, sys, time
@@ -38,7 +40,8 @@ def write_campaigns(folder: Path, flights: str, queries: int) -> None:
         f'[[require]]\ncount = {int(1.15 * queries * share)}\neach = {{ dest_state = "{state}" }}\n'
         for state, share in shares
     )
-    text = f'budget = {queries / 100}\n[data]\nid = "id"\n{needs}[sources.flights]\npath = "big.parquet"\nprice = 0.01\nsplit_by = "carrier"\n'
+    text = f'budget = {queries / 100}\n[data]\nid = "id"\n{needs}'
+    text += '[sources.flights]\npath = "big.parquet"\nprice = 0.01\nsplit_by = "carrier"\n'
     for name, more in (("campaign", ""), ("python", ""), ("learn", 'shares = "learn"\n')):
         (folder / f"{name}.toml").write_text(text + more)
     (folder / "empty.toml").write_text(text.replace(f"budget = {queries / 100}", "budget = 0"))

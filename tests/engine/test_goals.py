@@ -191,7 +191,7 @@ def test_no_generator_or_labeller_sees_validation(project, points):
     assert len(seen) > 280
     assert not seen & validation
     labelled = project.records().query("_kind == 'autolabelled'").dropna(subset="y")
-    assert (labelled.x.astype(float) > 0).all()
+    assert (labelled.x > 0).all()
     assert set(labelled._labelled_by) == {"auto/labels"}
 
 

@@ -22,6 +22,7 @@ def test_text_comes_out_as_it_went_in(project):
     project.invoke("export", "--out", out := project.folder / "out.jsonl")
     first = min(map(json.loads, out.read_text().splitlines()), key=lambda row: row["id"])
     assert (first["zip"], first["country"], first["_source"], first["_outcome"]) == ("00123", "NO", "a", "kept")
+    assert first["amount"] == 1.5
 
 
 def test_typed_columns_keep_their_types(project):
@@ -45,6 +46,9 @@ def test_a_formula_stays_text_unless_raw_is_asked_for(project):
     for flags, note in (([], "'=1+1"), (["--raw"], "=1+1")):
         project.invoke("export", "--out", out := project.folder / "out.csv", *flags)
         assert pd.read_csv(out).set_index("n").note[-5] == note
+    assert project.json("export", "--out", out)["columns_with_apostrophes"] == ["note"]
+    project.invoke("export", "--out", out := project.folder / "out.parquet")
+    assert "=1+1" in set(pd.read_parquet(out).note)
 
 
 def test_an_input_is_never_written_over(project):

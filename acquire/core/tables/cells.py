@@ -35,7 +35,7 @@ def interpret(tables: Iterator[pa.Table], options: Options) -> Iterator[pa.Table
         if len(table):
             last = pa.Table.from_arrays(list(columns.values()), names=list(columns))
         yield pa.Table.from_arrays([exact_numbers(column) for column in columns.values()], names=list(columns))
-    if last is not None and options.header_row is None:
+    if last is not None and options.header_row is None and not options.keep_total:
         layout.check_for_total(last)
 
 

@@ -22,6 +22,7 @@ class Options:
     sheet: str | int | None = None  # a name, or a number from 1
     header_row: int | None = None  # from 1, counting empty rows
     dates: str | None = None  # a strptime format
+    keep_total: bool = False  # for a caller that knows what to do with a last row of totals
 
     def __post_init__(self) -> None:
         if self.separator in ("\\t", "tab"):
@@ -40,11 +41,11 @@ class Options:
             raise InputError(f'encoding = "{self.encoding}" is unknown. Windows text is often "cp1252".') from None
 
 
-OPTIONS = tuple(field.name for field in fields(Options))
+OPTIONS = tuple(field.name for field in fields(Options) if field.name != "keep_total")
 
 
 def check_options(options: dict[str, Any]) -> Options:
-    for name in sorted(options.keys() - OPTIONS):
+    for name in sorted(options.keys() - {*OPTIONS, "keep_total"}):
         raise InputError(f'"{name}" is not one of {", ".join(OPTIONS)}.{suggest(name, OPTIONS)}')
     return Options(**options)
 

@@ -39,7 +39,7 @@ def write_table(
         nonlocal rows
         for batch in [batches] if isinstance(batches, pa.Table) else batches:
             rows += len(batch)
-            yield _defused(to_table(batch)) if spreadsheet else to_table(batch)
+            yield defused(to_table(batch)) if spreadsheet else to_table(batch)
 
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -135,7 +135,9 @@ def _write_lines(cells: list[Column], separator: str, stream: pa.NativeFile) -> 
             stream.write(chunk.buffers()[2][: pc.sum(pc.binary_length(chunk)).as_py()])
 
 
-def _defused(table: pa.Table) -> pa.Table:
+def defused(table: pa.Table) -> pa.Table:
+    """With an apostrophe before each text that a spreadsheet would run as a formula."""
+
     def defuse(text: Column) -> Column:
         formula = pc.and_not(pc.match_substring_regex(text, r"^(?:\s*[=+@-]|[\t\r])"), whole_match(text, NUMBER))
         return pc.if_else(formula, _between("'", text, ""), text)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acquire.engine.market import Market
+from acquire.engine.sourcing.market import Market
 from acquire.strategies.samplers import cover
 
 

@@ -14,9 +14,9 @@ from acquire.campaign.spec import MOST_SOURCES, Loaded, SourceSpec
 from acquire.campaign.spec import Vendor as Terms
 from acquire.core import plugins, values
 from acquire.core.errors import AcquireError, InputError, suggest
-from acquire.engine.line import Line
-from acquire.engine.shelf import Shelf
-from acquire.engine.vendor import Vendor
+from acquire.engine.orders.line import Line
+from acquire.engine.orders.shelf import Shelf
+from acquire.engine.orders.vendor import Vendor
 from acquire.records.identity import OWNED
 from acquire.records.intake import Intake, Origin
 from acquire.sources.base import Context, Order, Source
@@ -128,7 +128,7 @@ def _whole(line: Line, origin: Origin, intake: Intake) -> Vendor:
 def _parts(file: File, origin: Origin, intake: Intake) -> list[Vendor]:
     spec = origin.spec
     assert spec
-    origin = replace(origin, folder=file.dataset.folder, on_hand=True, dates=file.options.get("dates"))  # type: ignore[arg-type]
+    origin = replace(origin, folder=file.dataset.folder, on_hand=True, dates=file.options.get("dates"))
     for column in spec.rename:
         if not values.find_column(file.dataset.columns, column):
             raise InputError(f'rename: there is no column "{column}".{suggest(column, file.dataset.columns)}')

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 
+from acquire.engine.orders.vendor import Offer, Vendor
 from acquire.engine.state import State
-from acquire.engine.vendor import Offer, Vendor
 from acquire.ledger.entry import Entry
 from acquire.ledger.journal import Journal
 from acquire.ledger.store import now

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
@@ -96,5 +96,5 @@ def _attempt(call: Callable[[], Any]) -> Reply:
 def _as_delivery(answer: Any) -> Delivery:
     delivery = answer if isinstance(answer, Delivery) else Delivery(answer)
     if hasattr(delivery.records, "__next__"):  # a generator does its buying as it is read, so read it here
-        return Delivery(**vars(delivery) | {"records": list(delivery.records)})
+        return replace(delivery, records=list(delivery.records))
     return delivery

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from acquire.core.errors import InputError
+from acquire.engine.orders.vendor import Vendor
 from acquire.engine.state import State
-from acquire.engine.vendor import Vendor
 from acquire.records import numbering
 from acquire.records.columns import ROW
 from acquire.records.identity import OWNED, VALIDATION
@@ -135,7 +135,7 @@ def file_tables(file: File, origin: Origin, intake: Intake, whole: bool) -> Iter
         start += len(table)
 
 
-_NO_REPEATS = (np.zeros(0, np.uint64), np.zeros(0, np.uint16), np.zeros((0, 1), np.int16))
+_NO_REPEATS: tuple[np.ndarray, ...] = (np.zeros(0, np.uint64), np.zeros(0, np.uint16), np.zeros((0, 1), np.int16))
 
 
 def _occurrence(keys: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ class Targets:
             if is_own and goal.higher_is_better is not None
             else goal.metric
         )
+        self.rows = len(validation or ())
         self.higher = metrics.higher_is_better(self.metric)
         self.tracked = [Tracked(None, goal.target)]
         for number, selection in enumerate(goal.group, 1):
@@ -55,6 +56,29 @@ class Targets:
     def are_met(self, scores: list[dict[str, Any]]) -> bool:
         return bool(
             metrics.meets(np.array([scores[place]["value"] for place in self.aimed]), self.values, self.metric).all()
+        )
+
+    def standing(self, scores: list[dict[str, Any]] | None) -> dict[str, Any]:
+        """Each score beside its target, and a warning where validation is too small to tell them apart."""
+        found, warnings = [], []
+        for tracked, score in zip(self.tracked, scores or [{}] * len(self.tracked), strict=True):
+            band = [score["low"], score["high"]] if score.get("low") is not None else None
+            found.append(
+                {"group": tracked.group, "target": tracked.target, "score": score.get("value"), "score_interval": band}
+            )
+            if band and self.rows and tracked.target is not None and band[0] <= tracked.target <= band[1]:
+                warnings.append(self._too_few_rows(tracked, tracked.target, score))
+        del found[0]["group"]
+        return found[0] | {"group_scores": found[1:], "warnings": warnings}
+
+    def _too_few_rows(self, tracked: Tracked, target: float, score: dict[str, Any]) -> str:
+        from acquire.training.runs import Score, rows_to_tell
+
+        rows = self.rows if tracked.rows is None else int(tracked.rows.sum())
+        needed = rows_to_tell(Score(*(score[key] for key in Score._fields)), target, rows)
+        return (
+            f"{rows:,} validation rows{f' of {tracked.group}' * bool(tracked.group)} cannot tell the target {target:g} "
+            f"from today's {score['value']:.4g}. That would take about {needed:,}."
         )
 
     def _check(self) -> None:

@@ -9,11 +9,11 @@ import pyarrow as pa
 
 from acquire.core import values
 from acquire.core.errors import InputError
-from acquire.engine.current import CurrentModel
-from acquire.engine.desk import Desk, Receipt
-from acquire.engine.line import Reply
+from acquire.engine.orders.desk import Desk, Receipt
+from acquire.engine.orders.line import Reply
+from acquire.engine.orders.vendor import Offer
+from acquire.engine.scoring.current import CurrentModel
 from acquire.engine.stored import Stored
-from acquire.engine.vendor import Offer
 from acquire.records.columns import RECORD, WITHHELD
 from acquire.records.intake import Origin, has_value
 from acquire.sources.base import Delivery

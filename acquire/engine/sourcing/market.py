@@ -6,12 +6,12 @@ import numpy as np
 
 from acquire.core import values
 from acquire.core.errors import InputError, suggest
-from acquire.engine.connect import blaming
-from acquire.engine.desk import Receipt
+from acquire.engine.orders.connect import blaming
+from acquire.engine.orders.desk import Receipt
+from acquire.engine.orders.vendor import Offer, Vendor
+from acquire.engine.sourcing.survey import Survey
 from acquire.engine.state import State
 from acquire.engine.stored import Stored
-from acquire.engine.survey import Survey
-from acquire.engine.vendor import Offer, Vendor
 from acquire.strategies.samplers import Estimate, estimate
 
 NANO = 1e-9

@@ -8,8 +8,8 @@ import numpy as np
 
 from acquire.campaign.prices import Tariff
 from acquire.core.errors import AcquireError
+from acquire.engine.orders.vendor import Offer
 from acquire.engine.state import State
-from acquire.engine.vendor import Offer
 from acquire.ledger.entry import Entry
 from acquire.ledger.journal import Journal
 from acquire.ledger.store import IN_DOUBT, OUTCOMES, now

@@ -15,9 +15,9 @@ from acquire.ledger.store import Ledger
 from acquire.strategies import metrics
 
 if TYPE_CHECKING:
+    from acquire.engine.scoring.targets import Targets
+    from acquire.engine.scoring.trainset import TrainingSet
     from acquire.engine.state import State
-    from acquire.engine.targets import Targets
-    from acquire.engine.trainset import TrainingSet
 
 LIST = "scores.csv"
 Z90 = 1.6449
@@ -46,7 +46,7 @@ def write_subsets(state: "State", data: "TrainingSet", subsets: Mapping[str, np.
             )
         groups = [{"group": each.group} for each in targets.tracked] if len(targets.tracked) > 1 else [{}]
         rows += [row | group | {"score": None, "error": None} for group in groups]
-    if not _lists(folder / LIST, {row["training"] for row in rows}):  # it may be half filled in
+    if not _lists(folder / LIST, set(subsets)):  # it may be half filled in
         tables.write_table(values.to_table(rows), folder / LIST, spreadsheet=True)
     return folder
 
@@ -85,16 +85,17 @@ def save_scores(ledger: Ledger, rows: Iterable[tuple[str, str | None, float, flo
             'No training run has been asked for. They are listed by `acquire run`, with [model] type = "manual".'
         )
     groups = {values.fold(group or ""): group for group in detail["tracked"]}
-    (low, high), found = metrics.span(detail["scale"]), defaultdict(dict)  # type: ignore[var-annotated]
+    low, high = metrics.span(detail["scale"])
+    found: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for name, group, score, error in rows:
         if (training := known.get(values.fold(name))) is None:
             raise InputError(f'There is no training run "{name}".{suggest(name, known)}')
         if (group_key := values.fold(group or "")) not in groups:
             raise InputError(f'{name}: the goal has no group "{group}".{suggest(group, filter(None, groups.values()))}')
-        if not (low <= score <= high and np.isfinite(score) and 0 <= (error or 0) < np.inf):
-            raise InputError(
-                f"{name}: {score:g} is not a possible {detail['metric']}, which runs from {low:g} to {high:g}, or its error is negative."
-            )
+        if not (low <= score <= high and np.isfinite(score)):
+            raise InputError(f"{name}: {score:g} is not a possible {detail['metric']}. Give {low:g} to {high:g}.")
+        if not 0 <= (error or 0) < np.inf:
+            raise InputError(f"{name}: error is {error}. Give the score's standard error, or leave it empty.")
         band = {"low": score - Z90 * error, "high": score + Z90 * error} if error else {"low": None, "high": None}
         entry = {"group": groups[group_key], "value": score, **band, "error": error}
         if found[training].setdefault(group_key, entry) != entry:

@@ -11,8 +11,8 @@ import numpy as np
 from acquire.campaign.prices import Tariff
 from acquire.campaign.spec import Vendor as Terms
 from acquire.core.money import to_nanos
-from acquire.engine.line import Line
-from acquire.engine.shelf import Shelf
+from acquire.engine.orders.line import Line
+from acquire.engine.orders.shelf import Shelf
 from acquire.records.intake import Origin
 from acquire.sources.base import Group
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from acquire.core import plugins
 from acquire.core.money import about, show
-from acquire.engine.market import NANO
-from acquire.engine.measure import Scores
-from acquire.engine.pools import price_pools
-from acquire.engine.quote import Step, purchase_quote
+from acquire.engine.quote import Quote, Step, purchase_quote
+from acquire.engine.scoring.measure import Scores, Sizes
+from acquire.engine.scoring.pools import price_pools
+from acquire.engine.sourcing.market import NANO
 from acquire.engine.state import State
 from acquire.strategies.planners import PLANNERS, Plan, plan_purchase
 
 if TYPE_CHECKING:
-    from acquire.engine.goal import Pursuit
+    from acquire.engine.scoring.goal import Pursuit
 
 BAND = [0.05, 0.5, 0.95]
 
@@ -25,7 +25,7 @@ def find_planner(state: State) -> Any:
 
 
 class Planning:
-    def __init__(self, pursuit: "Pursuit", known: dict[tuple[int, ...], Scores], rounds: int, committed: bool) -> None:
+    def __init__(self, pursuit: "Pursuit", known: dict[Sizes, Scores], rounds: int) -> None:
         self.pursuit, self.market, self.known = pursuit, pursuit.market, known
         state, goal, targets, strategy = pursuit.state, pursuit.goal, pursuit.targets, pursuit.state.spec.strategy
         self.owned, self.sizes = pursuit.data.sizes, np.array(list(known))
@@ -47,32 +47,35 @@ class Planning:
             "metric": targets.metric,
             "method": find_planner(state),
             "seed": state.spec.seed,
-            "committed": committed,
+            "committed": pursuit.rounds.done("buy") > 0,
             **strategy.model_dump(include={"family", "correction"}, exclude_none=True),
         }
 
     def step(self) -> Step:
         plan = self._ask()
         if plan.verdict in ("buy", "pilot") and (plan.buy > self.terms.floors).any():
+            plan.reason *= plan.verdict == "pilot"  # the quote's own figures are the reason to buy
             return self._purchase(plan, plan.buy, plan.schedule)
         quote = {"reason": plan.reason, **self._outlook(plan)}
         if self.terms.floors.any():  # the counts come first, and the goal is looked at again after them
             return self.pursuit.stop(quote | {"pools": self.pursuit.by_pool(self.terms.floors)})
         return self.pursuit.stop(quote | self.finishing(plan.reason))
 
-    def like(self, new: int, similar: int) -> Step | None:
+    def like(self, name: str) -> Step | None:
         """Plan one pool from the scores that a similar one has had at each size."""
         names, tracked = self.pursuit.pools, self.pursuit.targets.tracked
+        pool = self.pursuit.state.spec.pools[name]
+        new, similar = names.index(name), names.index(pool.like or "")
         column = [each.group for each in tracked].index(f"pool {names[similar]}")
         alone = {key: self.question[key][[new]] for key in ("owned", "costs", "setup", "limits", "floors")}
-        target = np.array([self.pursuit.state.spec.pools[names[new]].target])
+        target = np.array([pool.target])
         self.sizes = self.sizes[:, [similar]]
         plan = self._ask(**alone, **self._columns([column], target), proxy=True)
         if plan.verdict != "buy":
             return None
         only = np.arange(len(names)) == new
         plan.reason, plan.forecast = (
-            f"{names[new]} has no records yet, so it is planned from the curve of {names[similar]}.",
+            f"{name} has no records yet, so it is planned from the curve of {names[similar]}.",
             None,
         )
         return self._purchase(plan, only * plan.buy, only * plan.schedule)
@@ -121,42 +124,35 @@ class Planning:
     def _purchase(self, plan: Plan, buy: np.ndarray, schedule: np.ndarray) -> Step:
         pursuit, action = self.pursuit, "pilot" if plan.verdict == "pilot" else "buy"
         more = np.where(buy > self.terms.floors, buy, 0)  # a floor alone is only what the counts are likely to bring
-        quote = pursuit.quote(action, more, plan.reason) | {"pools": pursuit.by_pool(buy)}
+        quote: Quote = pursuit.quote(action, more, plan.reason) | {"pools": pursuit.by_pool(buy)}
         for pool, price in zip(quote["pools"], self.terms.costs, strict=True):
             pool["price"] = about(price)
-        rounds = [quote] + [
-            purchase_quote(self.market, "buy", later, counts=False) | {"pools": pursuit.by_pool(later)}
-            for later in schedule[1:]
-            if later.any()
-        ]
-        # The planner's range is over how much will be needed, and the sampler's over the luck of this round's draws.
-        now, low, high = (float(quote[key] or "inf") for key in ("cost", "cost_low", "cost_high"))
-        extra = now - buy @ self.terms.costs - (buy > 0) @ self.terms.setup
-        totals = {
-            "cost": plan.cost + extra,
-            "cost_low": plan.cost_low + extra + low - now,
-            "cost_high": plan.cost_high + extra + high - now,
+        rounds = [quote]
+        for later in filter(np.any, schedule[1:]):
+            rounds.append(purchase_quote(self.market, "buy", later, counts=False) | {"pools": pursuit.by_pool(later)})
+        ahead = {
+            "cost_now": quote["cost"],
+            "rounds": [
+                {"round": number, "chance": _number(chance)} | {key: each[key] for key in ("cost", "pools", "sources")}
+                for number, (each, chance) in enumerate(
+                    zip(rounds, plan.chances, strict=False), pursuit.state.round + 1
+                )
+            ],
+            "rounds_left": self.question["rounds"],
+            "forecast": plan.forecast and plan.forecast.quantiles((self.owned + buy)[None], BAND)[0].tolist(),
         }
-        left = pursuit.state.left * NANO
-        quote = (
-            quote
-            | {key: about(min(total, left)) for key, total in totals.items()}
-            | self._outlook(plan)
-            | {
-                "cost_now": quote["cost"],
-                "rounds": [
-                    {
-                        "round": pursuit.state.round + number,
-                        "chance": _number(chance),
-                        **{key: each[key] for key in ("cost", "pools", "sources")},
-                    }
-                    for number, (each, chance) in enumerate(zip(rounds, plan.chances, strict=False), 1)
-                ],
-                "rounds_left": self.question["rounds"],
-                "forecast": plan.forecast and plan.forecast.quantiles((self.owned + buy)[None], BAND)[0].tolist(),
-            }
-        )
-        return Step(action, quote, np.where(more > 0, self.owned + more, 0))  # type: ignore[arg-type]
+        quote = quote | self._totals(plan, buy, quote) | self._outlook(plan) | ahead
+        return Step(action, quote, np.where(more > 0, self.owned + more, 0))
+
+    def _totals(self, plan: Plan, buy: np.ndarray, quote: Quote) -> dict[str, str | None]:
+        """The planner's range is over how much will be needed, and the quote's over the luck of this round's draws."""
+        planned, left = buy @ self.terms.costs + (buy > 0) @ self.terms.setup, self.pursuit.state.left * NANO
+        later = {
+            "cost": plan.cost - planned,
+            "cost_low": plan.cost_low - planned,
+            "cost_high": plan.cost_high - planned,
+        }
+        return {key: about(min(float(quote[key] or "inf") + max(cost, 0), left)) for key, cost in later.items()}
 
     def _outlook(self, plan: Plan) -> dict[str, Any]:
         best = plan.best_score.tolist() if np.isfinite(plan.best_score).all() else None

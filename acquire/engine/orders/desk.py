@@ -15,13 +15,13 @@ from acquire.campaign.prices import Tariff
 from acquire.core import secrets, values
 from acquire.core.errors import InputError
 from acquire.core.money import to_nanos
-from acquire.engine.books import Books
-from acquire.engine.line import Reply
-from acquire.engine.receiver import Labels, Receiver
-from acquire.engine.standing import Standing
+from acquire.engine.orders.books import Books
+from acquire.engine.orders.line import Reply
+from acquire.engine.orders.receiver import Labels, Receiver
+from acquire.engine.orders.standing import Standing
+from acquire.engine.orders.vendor import Offer, Vendor, most_within
 from acquire.engine.state import State
 from acquire.engine.stored import Stored
-from acquire.engine.vendor import Offer, most_within
 from acquire.ledger.entry import Entry
 from acquire.ledger.journal import Journal
 from acquire.ledger.store import DUPLICATE, now
@@ -67,10 +67,12 @@ class Desk:
         return receipts
 
     def place(self, wanted: Sequence[tuple[Offer, int]], records: pa.Table | None = None) -> list[tuple[Offer, Entry]]:
-        state, left, chosen = self.state, self.state.left, {}
+        """Reserve an order to each vendor: one at a time, so that its tier and cursor are sure."""
+        state, left = self.state, self.state.left
+        chosen: dict[Vendor, tuple[Offer, int, Tariff, int]] = {}
         for offer, count in wanted:
             vendor = offer.vendor
-            if vendor in chosen:  # one order at a time, so that its tiers and cursor are sure
+            if vendor in chosen:
                 continue
             tariff, price = self._pricing(offer, records)
             most = max(vendor.largest_order(state.spec.budget) >> vendor.failures, vendor.terms.min_order)
@@ -80,7 +82,7 @@ class Desk:
                 chosen[vendor] = (offer, count, tariff, price(count))
                 left -= chosen[vendor][3]
         self.clear(state.left - left)
-        entries = [(offer, self.books.reserve(offer, *terms)) for offer, *terms in chosen.values()]
+        entries = [(terms[0], self.books.reserve(*terms)) for terms in chosen.values()]
         for _, entry in entries:
             for record in records[RECORD][: entry.count].to_pylist() if records is not None else ():
                 self.journal.line("label_requests", record, entry.number)
@@ -161,7 +163,7 @@ class Desk:
         return receipts
 
     def _read(self, offer: Offer, entry: Entry, delivery: Delivery) -> Batch | Labels:
-        self._dump(delivery.cursor), to_nanos(Decimal(str(delivery.cost or 0)))
+        self._dump(delivery.cursor), to_nanos(Decimal(str(delivery.cost or 0)))  # so that a bad one fails here
         table = values.to_table(delivery.records)
         if entry.task == "labels":
             return self.receiver.read_labels(table, entry)

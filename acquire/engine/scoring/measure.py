@@ -1,4 +1,4 @@
-"""Trains on subsets and keeps their scores. A score counts only while its model, validation and records are the same."""
+"""Trains on subsets and keeps their scores, which count while the model, validation and records stay the same."""
 
 import json
 import math
@@ -11,22 +11,23 @@ import numpy as np
 
 from acquire.core.hashing import salt
 from acquire.core.money import from_nanos, to_nanos
-from acquire.engine import manual
+from acquire.engine.scoring import manual
+from acquire.engine.scoring.targets import Targets
+from acquire.engine.scoring.trainset import TrainingSet
 from acquire.engine.state import State
 from acquire.engine.stops import Short, Waiting
-from acquire.engine.targets import Targets
-from acquire.engine.trainset import TrainingSet
 from acquire.ledger.store import now
 from acquire.training.isolation import TrainingFailed
 from acquire.training.task import Task
 
+Sizes = tuple[int, ...]  # records of each pool
 Scores = list[dict[str, Any]]  # one for each tracked group: group, value, low, high, error
 
 
 class Gauge:
     def __init__(self, state: State, clear: Callable[[int], None]) -> None:
         self.state, self.ledger, self.model, self.clear = state, state.ledger, state.spec.model, clear
-        self.run_cost = to_nanos(self.model.run_cost)
+        self.run_cost, self.is_manual = to_nanos(self.model.run_cost), self.model.type == "manual"
 
     @cached_property
     def targets(self) -> Targets:
@@ -34,14 +35,10 @@ class Gauge:
 
     @cached_property
     def setting(self) -> str:
-        state, goal = self.state, self.state.spec.goal
-        assert goal
-        metric_file = state.loaded.folder / goal.metric.rpartition(":")[0]
-        groups = [
-            (each.group, each.rows is None or np.flatnonzero(each.rows).tolist()) for each in self.targets.tracked
-        ]
-        terms = [state.terms[key] for key in ("model", "validation", "owned", "seed", "id")]
-        return f"{salt(terms, state.spec.data.label, goal.metric, metric_file.is_file() and metric_file.read_bytes(), groups):016x}"
+        """Stands for all that a score depends on, but the records trained on."""
+        groups = [(each.group, each.rows is None or each.rows.tobytes()) for each in self.targets.tracked]
+        terms = [self.state.terms[key] for key in ("model", "metric", "label", "validation", "owned", "seed", "id")]
+        return f"{salt(terms, groups):016x}"
 
     @property
     def runs_left(self) -> float:
@@ -56,7 +53,7 @@ class Gauge:
     def name(self, data: TrainingSet, sizes: np.ndarray) -> str:
         return f"{salt(self.setting, self._by_pool(sizes), data.digest(sizes)):016x}"[:10]
 
-    def points(self, data: TrainingSet) -> dict[tuple[int, ...], Scores | None]:
+    def points(self, data: TrainingSet) -> dict[Sizes, Scores | None]:
         """The subsets that have been trained on, by their sizes; None where the score is awaited."""
         pools, points = self.state.intake.pools, {}
         for name, sizes, scores in self.ledger.rows(
@@ -67,16 +64,17 @@ class Gauge:
                 points[tuple(at.tolist())] = scores and json.loads(scores)
         return dict(sorted(points.items()))
 
-    def measure(self, data: TrainingSet, subsets: list[tuple[int, ...]]) -> None:
+    def measure(self, data: TrainingSet, subsets: list[Sizes]) -> None:
         names = {self.name(data, np.array(sizes)): np.array(sizes) for sizes in subsets}
-        if self.model.type == "manual":
+        if self.is_manual:
             listed = {name for (name,) in self.ledger.rows("SELECT training FROM trainings")}
             self.clear(self.run_cost * len(names.keys() - listed))
             folder = manual.write_subsets(self.state, data, names, self.targets)
             for name in names.keys() - listed:
                 self._save(name, self.setting, names[name], None)
             raise Waiting(
-                f"{len(names)} training runs are awaited. They are listed in {folder / manual.LIST}: train on each, fill in its score, and bring the file back with `acquire score`."
+                f"{len(names)} training runs are awaited. They are listed in {folder / manual.LIST}: "
+                "train on each, fill in its score, and bring the file back with `acquire score`."
             )
         from acquire.training.runs import run_jobs
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acquire.engine.desk import Desk, Receipt
-from acquire.engine.labelling import Labelling
-from acquire.engine.market import NANO, Market
-from acquire.engine.vendor import Offer
+from acquire.engine.orders.desk import Desk, Receipt
+from acquire.engine.orders.vendor import Offer
+from acquire.engine.sourcing.labelling import Labelling
+from acquire.engine.sourcing.market import NANO, Market
 from acquire.strategy import find_sampler, make_sampler
 
 
@@ -52,8 +52,8 @@ class Buyer:
                 return ""
             if (missing != is_open).any():
                 is_open = missing
-                for source in np.flatnonzero(~market.possible[:, is_open].any(axis=1)):
-                    sampler.close(int(source))
+                for source in np.flatnonzero(~market.possible[:, is_open].any(axis=1)).tolist():
+                    sampler.close(source)
             is_stale = state.spec.strategy.sampler == "auto" and market.recount_if_stale()
             if is_stale or self._outlook() != outlook:
                 return ""

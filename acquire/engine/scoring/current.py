@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from acquire.core.errors import InputError
 from acquire.core.hashing import salt
-from acquire.engine.measure import Gauge
-from acquire.engine.trainset import TrainingSet
+from acquire.engine.scoring.measure import Gauge
+from acquire.engine.scoring.trainset import TrainingSet
 from acquire.training.task import Job
 
 if TYPE_CHECKING:

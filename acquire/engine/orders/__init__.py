@@ -1,0 +1,1 @@
+"""One order: its vendor, its money, its sending, and what comes back."""

@@ -1,0 +1,1 @@
+"""Toward a score: training on subsets, pilots, and planning each round."""

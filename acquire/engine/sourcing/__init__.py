@@ -1,0 +1,1 @@
+"""Which vendor gets the next queries, and which records get labels."""
