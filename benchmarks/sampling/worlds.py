@@ -61,7 +61,7 @@ def make_world(
     min_share: float = 0.004,
     seed: int = 0,
 ) -> World:
-    """`count` of each of the largest groups, from the largest sources. The dearest costs `prices` times the cheapest."""
+    """`count` of each of the largest groups, from the largest sources. Prices span a factor of `prices`."""
     counts = table.counts[:sources]
     shares = counts / counts.sum(axis=1, keepdims=True)
     usable = (shares.max(axis=0) >= min_share) & (counts.sum(axis=0) >= (2 * count if condition == "replace" else 1))

@@ -1,6 +1,5 @@
 """The default sampler."""
 
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from acquire.strategies.samplers.base import Sampler
 from acquire.strategies.samplers.beliefs import Beliefs, Yields
 from acquire.strategies.samplers.endgame import Endgame
+from acquire.strategies.samplers.luck import even_scores, gamma_quantile, relative_variance
 from acquire.strategies.samplers.problem import Counts, Flags, Floats
 from acquire.strategies.samplers.purchase import Purchase
 
@@ -29,6 +29,8 @@ class Futures(NamedTuple):
     amounts: Floats  # [future, source], each column sorted
     prices: Floats  # of each group, on average
     needs: Floats
+    luck: Floats  # the relative variance of each group's wait
+    doubt: Floats  # the same from not knowing the shares
 
 
 class Auto(Sampler):
@@ -88,6 +90,7 @@ class Auto(Sampler):
         score[~(self.available & (futures.amounts[-1] > 0) | worthy & ~problem.slow)] = -1
         best = int(np.where(self.available, score, -2).argmax())
         orders = self._sizes(futures, score, best, learnt, grain)
+        orders[best] = max(orders[best], 1)
         if problem.parallel:
             spread = self.purchase.spread(wanted, plan, worth, np.minimum(2.5 * doubt, 0.2))
             part = np.clip(orders @ costs / max(plan @ costs, grain), 0.3, SURE)
@@ -95,21 +98,19 @@ class Auto(Sampler):
         orders = np.where(learnt, np.minimum(orders, 1.5 + GROWTH * self.beliefs.records), orders)
         orders = np.floor(self._in_few_orders(orders, futures, learnt, grain))
         # A smallest order that is far more than is wanted waits until its source is the best.
-        orders[(orders < problem.smallest_orders() / 2) & ~problem.slow] = 0
-        if not (problem.parallel and orders.any()):
-            orders[best] = max(orders[best], 1)
+        orders[(orders < problem.smallest_orders() / 2) & ~problem.slow & (np.arange(len(orders)) != best)] = 0
+        if not orders[self.available].any():
+            source = (plan * costs).argmax() if plan.any() else best
+            orders[source] = max(plan[source] * ~learnt[source], 1)
         return orders
 
     def _futures(self, yields: Yields, needs: Floats, plan: Floats, learnt: Flags) -> Futures:
-        """Bad luck with a group is the same as needing more of it, so only the needs differ between futures."""
-        count = 8 if learnt.any() or yields.mean.size > 20_000 else 16
-        normal = [NormalDist().inv_cdf((step + 0.5) / count) for step in range(count)]
-        z = self.rng.permuted(np.tile(normal, (len(needs), 1)), axis=1).T
-        expected = np.maximum(plan @ yields.mean, 1e-150)
-        luck = LUCK**2 * np.maximum(1 - plan @ yields.mean**2 / expected, 0) / np.maximum(needs, 1)
-        doubt = DOUBT * np.log1p(plan**2 @ yields.variance / expected**2)
-        amounts, prices = self.purchase.solve_each(needs * gamma_quantile(z, luck) * np.exp(z * np.sqrt(doubt)))
-        return Futures(plan, np.sort(amounts, axis=0), prices.mean(axis=0), needs)
+        z = even_scores(8 if learnt.any() or yields.mean.size > 20_000 else 16, len(needs), self.rng)
+        luck = relative_variance(yields.mean, needs, plan)
+        doubt = np.log1p(plan**2 @ yields.variance / np.maximum(plan @ yields.mean, 1e-150) ** 2)
+        scenarios = needs * gamma_quantile(z, LUCK**2 * luck) * np.exp(z * np.sqrt(DOUBT * doubt))
+        amounts, prices = self.purchase.solve_each(scenarios)
+        return Futures(plan, np.sort(amounts, axis=0), prices.mean(axis=0), needs, luck, doubt)
 
     def _may_pay(self, yields: Yields, futures: Futures) -> Flags:
         """Whether each source would be worth its price if every record were as good as a record can be."""
@@ -151,19 +152,13 @@ class Auto(Sampler):
     def _in_few_orders(self, orders: Floats, futures: Futures, learnt: Flags, grain: float) -> Floats:
         """Where an order costs a fee or days, risk buying too much rather than having to order again."""
         problem, costs = self.problem, self.problem.positive_costs()
-        dear = (problem.fees > grain / 3) & (orders > 0)
+        dear = (problem.fees > grain / 3) & ((orders > 0) | problem.parallel)
         if not (dear | problem.slow).any():
             return orders
-        plan, sd = futures.plan, np.maximum(futures.amounts.std(axis=0), 1e-9)
-        margin = np.clip(0.3 + 0.8 * np.log(problem.fees / (costs * sd)), np.where(problem.slow, 0.5, -3), 3)
-        bulk = np.minimum(np.maximum(plan + margin * sd, plan / 2), futures.amounts[-1] + 2 * sd) * (plan > 0)
-        # A learnt amount may be far out, so it is approached from below, and from not too few records.
-        wary = np.minimum(plan**2 / (plan + sd) * (1 + 3 / np.sqrt(plan + 1)), 20 + 10 * self.beliefs.records)
-        bulk = np.where(learnt, np.where(problem.slow, wary, np.minimum(wary, 2 + 2 * self.beliefs.records)), bulk)
-        bulk = np.maximum(bulk, dear * learnt * np.minimum(problem.fees / costs, plan.sum()))
-        return np.where(dear | problem.slow, np.maximum(np.ceil(bulk), orders * dear), orders)
-
-
-def gamma_quantile(z: Floats, variance: Floats) -> Floats:
-    """Wilson and Hilferty's approximation, for a mean of 1, at the normal score `z`."""
-    return np.maximum(1 - variance / 9 + z * np.sqrt(variance) / 3, 0.02) ** 3
+        # Learnt shares may be far out, so their amounts are approached from below, and not from too few records.
+        bulk = self.purchase.in_bulk(
+            futures.needs * np.exp(-futures.doubt / np.sqrt(futures.doubt + 0.01)), futures.luck
+        )
+        bulk = np.where(learnt, np.minimum(bulk, np.where(problem.slow, 10, 2) * (self.beliefs.records + 2)), bulk)
+        trial = dear * learnt * np.maximum(orders, np.minimum(problem.fees / costs, futures.plan.sum()))
+        return np.where(dear | problem.slow, np.maximum(np.ceil(bulk - 1e-6), trial), orders)

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from acquire.strategies.samplers.auto import GRAIN, gamma_quantile
+from acquire.strategies.samplers.auto import GRAIN
 from acquire.strategies.samplers.beliefs import Beliefs, Yields
+from acquire.strategies.samplers.luck import gamma_quantile, lucky_needs, relative_variance
 from acquire.strategies.samplers.problem import Counts, Flags, Floats, Problem, counts
 from acquire.strategies.samplers.purchase import Purchase
 from acquire.strategies.samplers.tally import Tally
 
-WORK = 4_000_000  # futures times shares
+WORK = 4_000  # shares, past which fewer futures are drawn
 HINDSIGHT = 0.1  # standard deviations of cost that knowing the luck beforehand would save
+TRYING = 0.3  # the most that trying other sources costs, in standard deviations of the planned sources' worth
+OVERSURE = 1.5  # times the posterior variance: the plan's sources were picked for looking good
 LEARNING = 0.6  # the most that is lost, of what keeping to today's plan would lose, before better sources are found
-IN_FEW_ORDERS = 0.7  # standard deviations overbought from a slow source
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,24 @@ def estimate(
         return Estimate(np.nan, floor, np.inf, nothing, nothing.copy(), np.full(len(needs), np.nan), floor, short)
 
     plan = purchase.solve(needs)[0]
-    amounts, prices, extra = _futures(purchase, yields, needs, plan, tally.counted, rng)
-    spends = _spends(purchase, yields, needs, plan, amounts, prices, extra)
+    learning = bool(yields.variance[:, needs > 0].any())
+    most_futures = 160 if learning else 400
+    count = int(np.clip(most_futures * WORK / yields.mean.size, 24, most_futures)) // 2 * 2
+    scenarios = lucky_needs(problem, yields.mean, needs, plan, tally.counted, count, rng)
+    if learning:
+        amounts, prices = _while_learning(purchase, yields, scenarios, plan, tally.counted, rng)
+        purchase.load(yields.mean, problem.supply > 0, needs, tally.counted)
+        orders = np.full(amounts.shape, 6.0)
+    else:
+        amounts, prices = purchase.solve_each(scenarios)
+        amounts, orders = _without_hindsight(purchase, yields.mean, needs, scenarios, amounts, prices)
+    amounts = np.minimum(amounts, problem.supply)
+    spends = purchase.bill(amounts, orders)
     costs = spends.sum(axis=1)
     low, high = np.quantile(costs, [0.05, 0.95], method="median_unbiased")
+    if costs.std() > 1e-9 * costs.mean() and np.count_nonzero(plan) > 1:  # by-catch may spare a source, or an order
+        low -= (problem.fees + problem.setup)[plan > 0].max() / 2
+        high += problem.fees[plan > 0].max() / 2
     price = prices.mean(axis=0) * bool(costs.any())
     bound = float(plan @ problem.costs)
     queries, spend = amounts.mean(axis=0), spends.mean(axis=0)
@@ -92,79 +108,55 @@ def _floor(problem: Problem, beliefs: Beliefs, yields: Yields, unknown: Flags, n
     shares = np.where(
         unknown, np.minimum((hits + 3 + 2 * np.sqrt(hits)) / (beliefs.records[:, None] + 1), 1), yields.mean
     )
-    lucky = needs * gamma_quantile(np.full(len(needs), -1.645), (1 - shares.max(axis=0)) / np.maximum(needs, 1))
+    lucky = needs * gamma_quantile(-1.645, (1 - shares.max(axis=0)) / np.maximum(needs, 1))
     if not problem.overlapping:  # then all the groups together are one more group
         shares, lucky = np.column_stack([shares, np.minimum(shares.sum(axis=1), 1)]), np.append(lucky, lucky.sum())
     plain = Purchase(problem).programme.load(problem.positive_costs(), shares, problem.supply)
     return float(plain.solve(lucky)[0] @ problem.costs)
 
 
-def _futures(
-    purchase: Purchase, yields: Yields, needs: Floats, plan: Floats, counted: Flags, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """For each way that luck and the true shares may fall: amounts, prices, and the part lost while learning."""
-    problem, learning = purchase.problem, yields.variance[:, needs > 0].any()
-    count = int(np.clip(WORK / yields.mean.size / (4 if learning else 1), 24, 160 if learning else 400)) // 2 * 2
-    scenarios = _luck(problem, yields.mean, needs, plan, counted, count, rng)
-    if not learning:
-        return *purchase.solve_each(scenarios), np.zeros(count)
+def _while_learning(
+    purchase: Purchase, yields: Yields, scenarios: Floats, plan: Floats, counted: Flags, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Amounts and prices for each way that the true shares may fall."""
     futures, costs = [], purchase.costs
-    scale = yields.variance / np.maximum(yields.mean, 1e-300)
-    for wanted in scenarios:
+    scale = OVERSURE * yields.variance / np.maximum(yields.mean, 1e-300)
+    # A source outside the plan gets no credit for being better than it looks: finding that out costs as much.
+    most = np.where(plan[:, None] > 0, 1, yields.mean)
+    for needs in scenarios:
         drawn = rng.gamma(yields.mean / np.where(scale > 0, scale, 1), scale)
-        shares = np.where(scale > 0, np.clip(drawn, 1e-3 * yields.mean, 1), yields.mean)
-        purchase.load(shares, problem.supply > 0, wanted, counted)
-        amounts, prices = purchase.solve(wanted)
-        lost = plan @ np.maximum(costs - shares @ prices, 0) / max(plan @ costs, 1e-300)
-        futures.append((amounts, prices, LEARNING * rng.random() * lost))
-    purchase.load(yields.mean, problem.supply > 0, needs, counted)
-    amounts, prices, extra = map(np.array, zip(*futures, strict=True))
-    return amounts, prices, extra
+        shares = np.where(scale > 0, np.clip(drawn, 1e-3 * yields.mean, most), yields.mean)
+        purchase.load(shares, purchase.problem.supply > 0, needs, counted)
+        amounts, prices = purchase.solve(needs)
+        misspent = plan * np.maximum(1 - shares @ prices / costs, 0)
+        doubt = np.sqrt(yields.variance @ prices**2) / costs
+        futures.append((amounts + rng.random() * (LEARNING * misspent + TRYING * np.minimum(doubt, 1) * plan), prices))
+    return np.array([amounts for amounts, _ in futures]), np.array([prices for _, prices in futures])
 
 
-def _luck(
-    problem: Problem, shares: Floats, needs: Floats, plan: Floats, counted: Flags, count: int, rng: np.random.Generator
-) -> Floats:
-    """Needs that stand for the luck of the draw. A record that is of one group is not of another."""
-    replacing = np.isfinite(problem.population)
-    taken = np.where(replacing, -np.expm1(-plan / problem.population), counted * plan / np.maximum(problem.supply, 1))
-    noise, variance = np.zeros((count // 2, len(needs))), np.zeros(len(needs))
-    for source in np.flatnonzero(plan):
-        share = shares[source]
-        records = taken[source] * problem.population[source] if replacing[source] else plan[source]
-        # Luck evens out as a counted source nears its end, and the number of repeats is itself a matter of luck.
-        spread = records * share * (1 - taken[source]) + taken[source] * (0.15 if replacing[source] else 1) * (
-            share > 0
-        )
-        tied = 1 - taken[source] / 2 if replacing[source] else 1
-        draws = rng.standard_normal(noise.shape) * np.sqrt(spread)
-        if problem.overlapping or share.sum() > 1 + 1e-6:
-            draws *= np.sqrt(1 - tied * share)
-        else:
-            others = rng.standard_normal(len(draws)) * np.sqrt(max(1 - share.sum(), 0) * records * (1 - taken[source]))
-            draws -= (1 - np.sqrt(1 - tied)) * np.outer(draws.sum(axis=1) + others, share)
-        noise += draws
-        variance += spread * (1 - tied * share)
-    z = noise / np.maximum(np.sqrt((noise**2).mean(axis=0)), 1e-150)
-    expected = np.maximum(np.minimum(plan, problem.population * np.where(replacing, taken, 1)) @ shares, 1e-150)
-    return needs * gamma_quantile(np.vstack([z, -z]), np.minimum(variance / expected, 1) / np.maximum(needs, 1))
-
-
-def _spends(
-    purchase: Purchase, yields: Yields, needs: Floats, plan: Floats, amounts: Floats, prices: Floats, extra: Floats
-) -> Floats:
-    """[future, source]: the programme's spend, with what a real campaign pays beyond it."""
-    problem, learnt = purchase.problem, yields.variance.any(axis=1)
-    costs = amounts @ problem.costs
-    if problem.parallel and plan.any():
-        worth = yields.mean @ purchase.solve(needs)[1] / purchase.costs
-        spread = purchase.spread(needs, plan, worth, np.zeros(len(plan)))
-        amounts[:] = np.maximum(amounts + spread - plan, 0)
+def _without_hindsight(
+    purchase: Purchase, shares: Floats, needs: Floats, scenarios: Floats, amounts: Floats, prices: Floats
+) -> tuple[Floats, Floats]:
+    """The queries and orders of a campaign that learns its luck only as it goes."""
+    problem, (plan, plan_prices) = purchase.problem, purchase.solve(needs)
+    variance, cost = relative_variance(shares, needs, plan), max(plan @ purchase.costs, 1e-300)
+    if not (variance * needs)[needs > 0].any():
+        return amounts, np.ones(amounts.shape)
+    if (bulky := problem.slow | (problem.fees > GRAIN * cost / 3))[plan > 0].any():
+        first = purchase.in_bulk(needs, variance) * bulky
+        covered = first * np.exp(-first / problem.population / 2) @ shares
+        margin = purchase.margin(needs, variance) if bulky[plan > 0].all() else 0
+        # What is left after the first orders is whole records, and is bought with a margin of its own.
+        left = np.ceil(np.maximum(scenarios - covered, 0) - 0.3 * (needs > 0))
+        left = np.maximum(left, 0) + (max(margin, 0) + 0.2) * np.sqrt(np.maximum(left, 0))
+        rest = purchase.solve_each(left)[0]
+        return first + rest, np.where(bulky, (first > 0) + (rest > 0) * (1.2 - min(margin, 0)), 10)
+    if problem.parallel:
+        spread = purchase.spread(needs, plan, shares @ plan_prices / purchase.costs, np.zeros(len(plan)))
+        amounts = amounts * (spread @ purchase.costs / cost)
+        amounts = np.outer(amounts @ purchase.costs / (spread @ purchase.costs), spread)
     # Luck costs something only so far as it changes which groups are the dear ones.
-    surprise = np.sqrt(prices.var(axis=0) @ needs) * ~learnt.any()
-    certain = (yields.mean[plan > 0] % 1 == 0).all()
-    more = 1 + extra + (HINDSIGHT * surprise / max(costs.mean(), 1e-300) + GRAIN / 4) * (not certain)
-    in_bulk = problem.slow + np.minimum(problem.fees / np.maximum(problem.costs * amounts.std(axis=0), 1e-300), 1)
-    bulk = np.maximum(plan - amounts, 0) + IN_FEW_ORDERS * amounts.std(axis=0)
-    amounts[:] = np.minimum(amounts * more[:, None] + np.minimum(in_bulk, 1) * bulk * (plan > 0), problem.supply)
-    return purchase.bill(amounts, orders=1 if certain else np.where(learnt, 6, 2))
+    surprise = np.sqrt(prices.var(axis=0) @ needs) / cost
+    return amounts * (1 + HINDSIGHT * (3 if problem.parallel else 1) * surprise + GRAIN / 4), np.full(
+        amounts.shape, 10.0
+    )

@@ -68,7 +68,7 @@ class Programme:
 
     def solve_each(self, scenarios: Floats) -> tuple[Floats, Floats]:
         """As `solve`, for each row of needs."""
-        needs, each = np.minimum(scenarios, self.reach * (1 - 1e-9)), np.arange(len(scenarios))
+        needs, each = np.minimum(scenarios, self.reach * (1 - 1e-8)), np.arange(len(scenarios))
         amounts, prices = np.zeros((len(needs), len(self.costs))), np.zeros(needs.shape)
         # No solver is needed where the hardest group's cheapest source covers every other group on the way.
         group = (needs * self._price).argmax(axis=1)
@@ -99,12 +99,19 @@ class Programme:
     def _run(self) -> Any:
         import highspy
 
-        for _ in range(2):
-            self._highs.run()
-            if (status := self._highs.getModelStatus()) == highspy.HighsModelStatus.kOptimal:
-                return self._highs.getSolution()
-            self._highs.clearSolver()  # a basis kept from other shares can be singular
-        raise AcquireError(f"The covering programme was not solved: {self._highs.modelStatusToString(status)}.")
+        highs = self._highs
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            # The quick settings, or a basis kept from other shares, can fail where a need takes the very last record.
+            highs, model = highspy.Highs(), highs.getLp()
+            self._highs.clearSolver()
+            highs.silent()
+            highs.setOptionValue("small_matrix_value", 1e-12)
+            highs.passModel(model)
+            highs.run()
+        if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+            raise AcquireError(f"The covering programme was not solved: {highs.modelStatusToString(status)}.")
+        return highs.getSolution()
 
     def _pass_model(self, layout: _Layout, needs: Floats) -> None:
         import highspy

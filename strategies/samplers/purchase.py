@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from acquire.strategies.samplers.luck import gamma_quantile
 from acquire.strategies.samplers.problem import Flags, Floats, Problem
 from acquire.strategies.samplers.programme import Programme
 
 # Draws with replacement, as multiples of the population. The yield within each stretch is taken as flat.
-STRETCHES = np.array([0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.7, 2.3, 3, 4, 6, 10])
+STRETCHES = np.array([0, 0.004, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3, 1.8, 2.5, 3.5, 5, 7, 10])
 STRETCH_YIELDS = -np.diff(np.exp(-STRETCHES)) / np.diff(STRETCHES)
+SLOW_MARGIN = 0.6  # standard deviations of luck that an order to a slow source allows for
 HASTE = 0.03  # the most that is paid extra to keep several vendors busy at once
 
 
@@ -70,6 +72,18 @@ class Purchase:
             amounts, prices = self.solve(wanted)
         return wanted, amounts, prices
 
+    def margin(self, needs: Floats, variance: Floats) -> float:
+        """Standard deviations to buy beyond the plan, where having to order again costs a fee or days."""
+        (amounts, prices), problem = self.solve(needs), self.problem
+        at_stake = max((prices * needs * np.sqrt(variance)).max(), 1e-150)
+        fee = max(problem.fees[amounts > 0].max(initial=0), 1e-150)
+        least = SLOW_MARGIN if problem.slow[amounts > 0].any() else -3
+        return float(np.clip(0.3 + 0.6 * np.log(fee / at_stake), least, 2.5))
+
+    def in_bulk(self, needs: Floats, variance: Floats) -> Floats:
+        """The amounts with that margin. It is set on the needs, since one source's shortfall is another's surplus."""
+        return self.solve(needs * gamma_quantile(self.margin(needs, variance), variance))[0]
+
     def spread(self, needs: Floats, amounts: Floats, worth: Floats, doubt: Floats) -> Floats:
         """`amounts` shared out among the sources that are, or for all we know may be, nearly as good."""
         tied = np.count_nonzero(((worth + doubt) * (1 + HASTE) >= 1) & (self._by_source(self._supply) > 0))
@@ -98,10 +112,17 @@ class Purchase:
 
     def _spread_fees(self, needs: Floats) -> None:
         """Slope scaling: a source that is used too little to bear its fees looks dearer, until the choice settles."""
+        least, best = np.inf, self.costs
         for _ in range(2 + min(len(self.costs), 20)):
             amounts = self.solve(needs)[0]
-            costs = np.maximum(self.costs, self.bill(amounts) / np.maximum(amounts, 1))
+            bill = self.bill(amounts)
+            costs = np.maximum(self.costs, bill / np.maximum(amounts, 1))
+            if bill.sum() <= least:
+                least, best = bill.sum(), self.costs
             if (costs <= 1.01 * self.costs).all():
                 break
             self.costs = costs
             self.programme.load(costs[self._source], self._shares, self._supply)
+        if bill.sum() > 1.01 * least:
+            self.costs = best
+            self.programme.load(best[self._source], self._shares, self._supply)
