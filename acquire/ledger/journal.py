@@ -25,6 +25,7 @@ FULL_SECONDS = 1.0
 class Page:
     """What one transaction will write."""
 
+    first_order: int  # those before it are on disk already, and are written over
     orders: dict[int, Entry] = field(default_factory=dict)
     lines: defaultdict[str, list[Sequence[Any]]] = field(default_factory=lambda: defaultdict(list))
     deliveries: list[tuple[np.ndarray, ...]] = field(default_factory=list)
@@ -37,9 +38,9 @@ class Page:
 class Journal:
     def __init__(self, ledger: Ledger, progress: Callable[[], list[float]], written: Callable[[], None]) -> None:
         self.ledger, self.progress, self.written = ledger, progress, written
-        self.page, self.rows = Page(), RowWriter(ledger)
         self.next_order = ledger.value("SELECT coalesce(max(number) + 1, 0) FROM orders")
         self.next_record = ledger.value("SELECT coalesce(max(record) + 1, 0) FROM deliveries")
+        self.page, self.rows = Page(self.next_order), RowWriter(ledger)
         self.writer = ThreadPoolExecutor(1, "ledger")
         self.writing: Future[None] | None = None
 
@@ -85,30 +86,32 @@ class Journal:
 
     def _turn_page(self) -> None:
         self.wait()
-        page, self.page = self.page, Page()
+        page, self.page = self.page, Page(self.next_order)
         if page.orders or page.lines:
             page.lines["orders"] = [entry.row() for entry in page.orders.values()]
             self.writing = self.writer.submit(self._write, page, json.dumps(self.progress()))
 
     def _write(self, page: Page, progress: str) -> None:
+        database = self.ledger.database
         with self.ledger.transaction():
+            if changed := [str(number) for number in page.orders if number < page.first_order]:
+                database.execute(f"DELETE FROM orders WHERE number IN ({', '.join(changed)})")
             for name, lines in page.lines.items():
-                if lines:
-                    self._insert(name, [pa.array(column) for column in zip(*lines, strict=True)])
+                with database.appender(name) as appender:
+                    appender.append_rows(lines)
             if page.deliveries:
-                self._insert("deliveries", [np.concatenate(column) for column in zip(*page.deliveries, strict=True)])
+                columns = [np.concatenate(column) for column in zip(*page.deliveries, strict=True)]
+                database.from_arrow(pa.table(columns, ["record", "order", "outcome", "nanos"])).insert_into(
+                    "deliveries"
+                )
             alike = defaultdict(list)
             for table, start, numbers in page.slices.values():
                 records = np.concatenate(numbers)
                 alike[table.schema].append(table.slice(start, len(records)).add_column(0, RECORD, [records]))
             for tables in alike.values():
                 self.rows.write(pa.concat_tables(tables))
-            if page.deliveries or page.lines["labels"]:
+            if page.deliveries or "labels" in page.lines:
                 self.ledger.rows("UPDATE progress SET have = ?", progress)
+        if page.size > FULL_BYTES / 4:
+            self.ledger.drop_cache()
         self.written()
-
-    def _insert(self, name: str, columns: list[Any]) -> None:
-        database = self.ledger.database
-        database.register("lines", pa.table(columns, names=[f"c{place}" for place in range(len(columns))]))
-        database.execute(f"INSERT {'OR REPLACE' * (name == 'orders')} INTO {name} FROM lines")
-        database.unregister("lines")

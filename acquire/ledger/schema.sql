@@ -18,7 +18,7 @@ CREATE TABLE progress (have JSON NOT NULL);
 INSERT INTO progress VALUES ('[]');
 
 CREATE TABLE orders (
-    number INTEGER PRIMARY KEY, order_id VARCHAR NOT NULL, round INTEGER NOT NULL, placed_at TIMESTAMP NOT NULL,
+    number INTEGER NOT NULL, order_id VARCHAR NOT NULL, round INTEGER NOT NULL, placed_at TIMESTAMP NOT NULL,
     source VARCHAR NOT NULL, origin VARCHAR NOT NULL, kind VARCHAR NOT NULL, pool VARCHAR NOT NULL,
     task VARCHAR NOT NULL, -- records, candidates (records that count once labelled) or labels
     "group" VARCHAR, count BIGINT NOT NULL,

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -56,6 +56,13 @@ class Ledger:
         row = f"({', '.join('?' * len(rows[0]))})"
         verb = "INSERT OR REPLACE" if replace else "INSERT"
         self.rows(f"{verb} INTO {table} VALUES {', '.join([row] * len(rows))}", *(cell for row in rows for cell in row))
+
+    def drop_cache(self) -> None:
+        """DuckDB would keep in memory all that it has written. Lowering its limit for a moment makes it let go."""
+        limit = self.value("SELECT current_setting('memory_limit')")
+        with suppress(duckdb.OutOfMemoryException):
+            self.database.execute("SET memory_limit = '32MB'")
+        self.database.execute("SET memory_limit = ?", [limit])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -113,9 +120,9 @@ def _connect(path: Path, read_only: bool, patience: float) -> duckdb.DuckDBPyCon
                 raise AcquireError(f"Another program has {path} open. Close it there, and try again.") from None
             time.sleep(0.05)
         else:
-            # Left alone, DuckDB would keep every record written in its cache.
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
-            database.execute("" if read_only else "SET memory_limit = '600MB'")
+            if not read_only:  # merging row groups at each checkpoint would write every record twice
+                database.execute("SET max_vacuum_tasks = 0")
             return database
 
 
