@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from acquire.benchmarks.sampling.play import play
 from acquire.benchmarks.sampling.streams import Streams

@@ -19,6 +19,7 @@ HORIZON = 0.055  # the part of the spend to come that a better source might save
 OPTIMISM = 0.5  # weight of a source's standard deviation in worth
 ONE_HIT = 0.26  # weight of what one lucky hit would show
 NEAR_TOP = 0.28  # sources whose score is this near the top, as a part of its lead, are ordered together
+AUDIT = 0.02  # the most, of the spend to come, that goes on checking claims
 GROWTH = 0.3  # of a learnt source's records so far: the most that one order adds
 
 
@@ -65,6 +66,9 @@ class Auto(Sampler):
         self._queue[self._queue < self.problem.max_order] = 0
         if state != self._queued_for or self.problem.parallel or not self._queue[self.available].any():
             self._queue, self._queued_for = self._decide(), state
+            # Repeats from a population of unknown size may mean that it is used up, however much is still needed.
+            repeating = (2 * self.tally.duplicates > self.queries) & ~self.tally.counted & ~self.problem.slow
+            np.minimum(self._queue, self.queries, out=self._queue, where=repeating)
         return self.fit(self._queue)
 
     def _decide(self) -> Floats:
@@ -118,16 +122,19 @@ class Auto(Sampler):
         return (prices.sum(axis=1) if self.problem.overlapping else prices.max(axis=1)) > self.purchase.costs
 
     def _pilots(self, worthy: Flags, futures: Futures) -> Floats:
-        """A first look at the untried sources, but for those that cost much more to try than the rest."""
+        """A first look at the untried sources and at claims, but for sources that cost much more to try."""
         problem, costs = self.problem, self.problem.positive_costs()
-        untried = worthy & (self.queries == 0) & (problem.slow | ~self.beliefs.claims.any(axis=1))
-        if not untried.any():
+        claimed = self.beliefs.claims.any(axis=1) & ~problem.slow
+        if not (worthy & (claimed | (self.queries == 0))).any():
             return np.zeros(len(costs))
         entry, to_go = problem.price(problem.smallest_orders()), futures.plan @ self.purchase.costs
-        untried &= entry <= max(10 * entry[self.available].min(), 0.01 * to_go)
         quick = 0.35 * np.sqrt(futures.needs.sum() / worthy.sum()) * costs[worthy].min() / costs
         slow = np.minimum(np.maximum(0.1 * to_go / worthy.sum() / costs, 20), futures.needs.sum() / 2)
-        return untried * np.maximum(np.where(problem.slow, slow, np.maximum(quick, 2 * problem.fees / costs)), 1)
+        sizes = np.maximum(np.where(problem.slow, slow, np.maximum(quick, 2 * problem.fees / costs)), 1)
+        # A source that claims to be poor would never be tried, so a long campaign checks each claim.
+        audit = min(AUDIT * to_go / worthy.sum(), futures.prices.max()) / costs
+        sizes = np.where(claimed, np.floor(audit) * (2 * self.queries < audit), sizes * (self.queries == 0))
+        return sizes * worthy * (entry <= max(10 * entry[self.available].min(), 0.01 * to_go))
 
     def _bonus(self, yields: Yields, futures: Futures, worth: Floats, doubt: Floats) -> Floats:
         """What trying each source may teach. It fades as the spend on the source nears the spend still to come."""
@@ -137,7 +144,8 @@ class Auto(Sampler):
         spent += problem.fees
         horizon = np.sqrt(np.log1p(HORIZON * (futures.plan @ costs) / spent))
         one_hit = yields.promise @ (futures.prices * bills) / max(bills.sum(), 1e-300) / spent
-        return OPTIMISM * doubt * np.sqrt(2 * horizon) + ONE_HIT * one_hit * horizon * (worth + 0.02) ** 0.45
+        hope = (worth + 0.02) ** 0.45  # one hit seldom rescues a source that has proved poor
+        return OPTIMISM * doubt * np.sqrt(2 * horizon) + ONE_HIT * one_hit * horizon * hope
 
     def _sizes(self, futures: Futures, score: Floats, best: int, learnt: Flags, grain: float) -> Floats:
         costs, amounts = self.purchase.costs, futures.amounts

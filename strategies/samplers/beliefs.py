@@ -12,8 +12,9 @@ PRIOR_HITS = 0.9  # what the prior weighs. A strong one abandons the best source
 CLAIM_HITS = 8.0  # what a vendor's claim weighs
 CLAIM_PROMISE = 0.15  # how much less a claimed source is likely to surprise than an unknown one
 CHANGED = 28.0  # deviance at which a source is taken to have changed: over five standard deviations
-UNTRUE = 14.0  # the same for a claim
-RECENT = 0.3  # the part of a source's records that counts as recent
+UNTRUE = 14.0  # the same for a vendor's claims
+UNDERSTATED = 6.0  # and for a single claim that is too low, since the source will get few more chances
+RECENT = np.array([0, 0.05, 0.3])  # the parts of a source's records that are each compared with those before
 MOST_COMPARED = 2_000  # groups; comparing each with each takes their square
 
 
@@ -34,7 +35,8 @@ class Beliefs:
         sources = problem.shape[0]
         self.hits, self.records = np.zeros(problem.shape), np.zeros(sources)  # duplicates say nothing of shares
         self.changes = 0
-        self._recent_hits, self._recent_records = np.zeros(problem.shape), np.zeros(sources)
+        self._recent_hits = np.zeros((sources, len(RECENT), problem.shape[1]))
+        self._recent_records = np.zeros((sources, len(RECENT)))
         self._drawn = np.zeros(sources)  # since the shares were stated
         self._luck = np.zeros((sources, 4))  # lately: new records, those foreseen, hits, those foreseen
 
@@ -44,9 +46,10 @@ class Beliefs:
         self._drawn[source] += 0 if recalled else queries
         if self.tally.counted[source] or duplicates == queries:
             return
-        keep = min(1.0, max(30, RECENT * self.records[source]) / (self._recent_records[source] + queries - duplicates))
-        self._recent_hits[source] = keep * self._recent_hits[source] + hits
-        self._recent_records[source] = keep * self._recent_records[source] + queries - duplicates
+        recent = self._recent_records[source]
+        keep = np.minimum(RECENT * max(self.records[source], 100) / (recent + queries - duplicates), 1)
+        self._recent_hits[source] = keep[:, None] * self._recent_hits[source] + hits
+        self._recent_records[source] = keep * recent + queries - duplicates
         self.hits[source] += hits
         self.records[source] += queries - duplicates
         self._notice_change(source)
@@ -103,19 +106,23 @@ class Beliefs:
 
     def _notice_change(self, source: int) -> None:
         """If the recent records contradict what was believed, they alone are believed from now on."""
-        hits, records = self._recent_hits[source], self._recent_records[source]
-        changed = False
+        hits, records = self._recent_hits[source], self._recent_records[source, :, None]
         for stated, limit in ((self.trusted[source], CHANGED), (self.claims[source], UNTRUE)):
-            if stated.any() and (_deviance(hits, records * self.stated[source]) * stated).max() > limit:
+            if stated.any() and (deviance := _deviance(hits, records * self.stated[source]) * stated).max() > limit:
                 stated &= self.problem.known[source] & (self.stated[source] == 0)
-                changed = True
-        if not changed and (earlier := self.records[source] - records) >= 1:
-            pooled = self.hits[source] / self.records[source]
-            deviance = _deviance(hits, records * pooled) + _deviance(self.hits[source] - hits, earlier * pooled)
-            changed = deviance.max() > CHANGED
-        if changed:
-            self.hits[source], self.records[source] = hits, records
-            self.changes += 1
+                return self._keep_only(source, deviance.max(axis=1).argmax())
+        if self.claims[source].any():
+            found, claimed = self.hits[source], self.records[source] * self.stated[source]
+            self.claims[source] &= (found <= claimed) | (_deviance(found, claimed) < UNDERSTATED)
+        pooled, earlier = self.hits[source] / self.records[source], self.records[source] - records
+        deviance = _deviance(hits, records * pooled) + _deviance(self.hits[source] - hits, earlier * pooled)
+        if deviance.max() > CHANGED:
+            self._keep_only(source, deviance.max(axis=1).argmax())
+
+    def _keep_only(self, source: int, window: np.intp) -> None:
+        hits, records = self._recent_hits[source], self._recent_records[source]
+        self.hits[source], self.records[source] = hits[window:], records[window:] = hits[window], records[window]
+        self.changes += 1
 
 
 def _deviance(found: Floats, expected: Floats) -> Floats:

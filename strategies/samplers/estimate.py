@@ -123,8 +123,12 @@ def _while_learning(
     scale = OVERSURE * yields.variance / np.maximum(yields.mean, 1e-300)
     # A source outside the plan gets no credit for being better than it looks: finding that out costs as much.
     most = np.where(plan[:, None] > 0, 1, yields.mean)
+    total, step = (yields.mean * (scale > 0)).sum(axis=1), np.maximum(scale.max(axis=1), 1e-15)
+    whole, others = np.maximum(total, 1), np.maximum(1 - total, 0)
     for needs in scenarios:
         drawn = rng.gamma(yields.mean / np.where(scale > 0, scale, 1), scale)
+        if not purchase.problem.overlapping:  # more of one group is less of the others, as in Dirichlet's law
+            drawn *= (whole / np.maximum(drawn.sum(axis=1) + rng.gamma(others / step, step), 1e-300))[:, None]
         shares = np.where(scale > 0, np.clip(drawn, 1e-3 * yields.mean, most), yields.mean)
         purchase.load(shares, purchase.problem.supply > 0, needs, counted)
         amounts, prices = purchase.solve(needs)

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+from scipy.stats import nbinom
+
+from acquire import InputError
+from acquire.benchmarks.sampling.coverage import trial
+from acquire.benchmarks.sampling.tables import synthetic
+from acquire.benchmarks.sampling.worlds import make_world
+from acquire.strategies.samplers import cover, estimate
+
+
+@given(seed=st.integers(0, 10**6), scale=st.sampled_from([1, 1e9]), money=st.sampled_from([1e-6, 1, 1e4]))
+def test_the_programme_agrees_with_scipy_at_any_scale(seed, scale, money):
+    rng = np.random.default_rng(seed)
+    costs, needs, shares = rng.uniform(0.2, 2, 6), rng.integers(0, 100, 5), rng.dirichlet(np.ones(5), 6)
+    supply = np.append(rng.integers(0, 100, 4), [np.inf, np.inf])
+    plain = linprog(costs, -shares.T, -needs, bounds=[(0, most) for most in supply])
+    amounts, prices = cover(costs * money, needs * scale, shares, supply * scale)
+    assert amounts @ costs / scale == pytest.approx(plain.fun, rel=1e-6)
+    assert prices / money == pytest.approx(-plain.ineqlin.marginals, rel=1e-5, abs=1e-6)
+
+
+def test_the_programme_covers_what_it_can_and_needs_every_share():
+    amounts, prices = cover([1, 1], [10, 10], np.eye(2), supply=[4, np.inf])
+    assert amounts == pytest.approx([4, 10]) and prices == pytest.approx([np.inf, 1])
+    with pytest.raises(InputError, match=r"shares\[1, 0\] is nan"):
+        cover([1, 1], [10], [[1], [np.nan]])
+
+
+def test_one_group_waits_as_the_negative_binomial_says():
+    found = estimate(costs=[2], needs=[30], shares=[[0.1]])
+    assert found.cost == pytest.approx(600, rel=0.01) and found.prices == pytest.approx([20])
+    assert [found.low, found.high] == pytest.approx(2 * (30 + nbinom.ppf([0.05, 0.95], 30, 0.1)), rel=0.05)
+
+
+def test_a_certain_purchase_has_no_range_and_counts_its_fees():
+    found = estimate(costs=[2], needs=[100], shares=[[1]], fees=[5], setup=[7], max_order=[30], budget=1)
+    assert (found.low, found.cost, found.high, found.bound) == pytest.approx((227, 227, 227, 200))
+
+
+def test_prices_show_which_requirement_makes_the_bill():
+    found = estimate(costs=[1], needs=[100, 100, 0], shares=[[0.9, 0.01, 0.09]])
+    assert found.prices == pytest.approx([0, 100, 0]) and found.spend.sum() == pytest.approx(found.cost)
+
+
+def test_what_cannot_be_had_is_short():
+    found = estimate(costs=[1, 1], needs=[50, 10, 5], shares=[[0.2, 0, 0], [0, 1, 0]], supply=[100, np.inf])
+    assert found.short.tolist() == [30, 0, 5] and 100 < found.cost <= 110 and np.isinf(found.prices[0])
+
+
+def test_repeats_are_foreseen():
+    found = estimate(costs=[1], needs=[900], shares=[[1]], population=[1000])
+    assert found.cost == pytest.approx(sum(1000 / left for left in range(101, 1001)), rel=0.03)
+
+
+def test_without_evidence_there_is_only_a_floor():
+    found = estimate(costs=[2, 3], needs=[100, 50])
+    assert np.isnan(found.cost) and found.high == np.inf and found.low == pytest.approx(300)
+    searched = estimate(costs=[2], needs=[100, 50], history=([3000], [[3000, 0]], [0]))
+    assert np.isnan(searched.cost) and searched.low > 50_000
+
+
+def test_evidence_narrows_the_range():
+    few, many = (estimate(costs=[1], needs=[1000], history=([n], [[n // 10]], [0])) for n in (100, 100_000))
+    assert few.low < many.low < 10_000 < many.high < few.high
+
+
+def test_an_untried_source_lowers_only_the_floor():
+    found = estimate(costs=[1, 1], needs=[100], shares=[[0.1], [np.nan]])
+    assert found.cost == pytest.approx(1000, rel=0.02) and found.low == pytest.approx(100)
+
+
+@pytest.mark.parametrize("setting", ["plain", "sold-out", "learnt"])
+def test_the_range_holds_in_simulation(setting):
+    world = make_world(
+        synthetic("even", 4, 4, seed=3), condition=setting.replace("learnt", "plain"), count=200, prices=3
+    )
+    paid, cost, low, high = np.array([trial(world, setting, repeat) for repeat in range(40)]).T
+    assert 0.75 <= ((low <= paid) & (paid <= high)).mean() and np.mean(high - low) < 6 * np.std(paid - cost)
+    assert paid.mean() == pytest.approx(cost.mean(), rel=0.1 if setting == "learnt" else 0.04)
