@@ -14,7 +14,7 @@ from acquire.core.money import to_nanos
 from acquire.engine.orders.line import Line
 from acquire.engine.orders.shelf import Shelf
 from acquire.records.intake import Origin
-from acquire.sources.base import Group
+from acquire.sources.base import Group, Source
 
 LARGEST_ORDER = 100_000
 MOST_SPELLS = 32
@@ -49,6 +49,11 @@ class Vendor:
     @property
     def slow(self) -> bool:
         return bool(self.line and self.line.source.slow)
+
+    @property
+    def learns(self) -> bool:
+        """Whether it is a generator that is shown the real records."""
+        return self.line is not None and type(self.line.source).learn is not Source.learn
 
     @property
     def supply(self) -> float:

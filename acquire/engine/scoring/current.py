@@ -8,7 +8,7 @@ import pyarrow as pa
 from acquire.core.errors import InputError
 from acquire.core.hashing import salt
 from acquire.engine.scoring.measure import Gauge
-from acquire.engine.scoring.trainset import TrainingSet
+from acquire.engine.scoring.trainset import MODEL_NAME, TrainingSet
 from acquire.training.task import Job
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class CurrentModel:
         if not len(rows):
             raise InputError("The model cannot label records before it has any to learn from. Add [data] owned.")
         fingerprint = salt(state.spec.model.fingerprint(state.loaded.folder), data.numbers[rows].tobytes())
-        name = f"model {fingerprint:016x} on {len(rows)} records"
+        name = f"{MODEL_NAME}{fingerprint:016x} on {len(rows)} records"
         if name != self.name:
             with self.gauge.paying_for_fit(name):
                 self.fitted = fit(state.spec.model, self.gauge.task(None), Job(name, data.real()))

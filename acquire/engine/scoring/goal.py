@@ -119,9 +119,9 @@ class Pursuit:
             return []
         method = self.state.spec.strategy.planner if self.state.spec.strategy.planner in PLANNERS else "auto"
         # Only earlier rounds' points may stand in for this round's, or each one measured would change the design.
-        earlier = known.keys() - set(_as_sizes(design(sizes, method=method)))
+        earlier = known.keys() - set(self._subsets(design(sizes, method=method)))
         runs = None if spare == np.inf else int(spare) + (self.scores is not None)
-        return [at for at in _as_sizes(design(sizes, runs, method, sorted(earlier) or None)) if at not in known]
+        return [at for at in self._subsets(design(sizes, runs, method, sorted(earlier) or None)) if at not in known]
 
     def _pilot(self, more: np.ndarray) -> Step:
         names = ", ".join(name for name, count in zip(self.pools, more, strict=True) if count)
@@ -135,7 +135,7 @@ class Pursuit:
             if not pool.like or not pilots[new := self.pools.index(name)] or sizes[new]:
                 continue
             is_similar = np.arange(len(sizes)) == self.pools.index(pool.like)
-            subsets = _as_sizes(np.where(is_similar, design(sizes[is_similar]), sizes))
+            subsets = self._subsets(np.where(is_similar, design(sizes[is_similar]), sizes))
             wanted = [at for at in subsets if at not in known]
             if len(subsets) >= LEAST_POINTS and len(wanted) < self.gauge.runs_left:
                 return (
@@ -145,6 +145,5 @@ class Pursuit:
                 )
         return None
 
-
-def _as_sizes(rows: np.ndarray) -> list[Sizes]:
-    return [tuple(row) for row in rows.tolist()]
+    def _subsets(self, rows: np.ndarray) -> list[Sizes]:
+        return list(dict.fromkeys(tuple(self.data.without_leaks(row).tolist()) for row in rows))

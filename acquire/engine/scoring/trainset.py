@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from acquire.core import values
 from acquire.core.hashing import distinct, mix, salt
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 REAL = ("labelled", "unlabelled")  # the kinds whose labels people made
+MODEL_NAME = "model "  # how the name of each of the campaign's own models begins
 
 
 class TrainingSet:
@@ -29,27 +31,42 @@ class TrainingSet:
 
     def __init__(self, state: State) -> None:
         self.state, self.label, self.groups = state, state.spec.data.label, state.tally.groups
-        tables, facts = [], [np.zeros((4, 0), np.int64)]
+        tables, facts = [], [np.zeros((5, 0), np.int64)]
         if owned := state.held.owned:
             rows = np.flatnonzero(state.held.counted & ~state.held.held_out)
             rows = rows[np.argsort(mix(rows, salt(state.spec.seed, "owned")))]
             tables.append(_with_origin(owned.table.take(rows), "labelled", "owned"))
-            facts.append(np.array([state.held.pools[rows], np.full(len(rows), -1), np.arange(len(rows)), -1 - rows]))
+            facts.append(
+                np.array([state.held.pools[rows], np.full(len(rows), -1), np.arange(len(rows)), -1 - rows, 0 * rows])
+            )
         stored = Stored(state)
         for origin, table in stored.by_origin(stored.usable):
             records, pools = table[RECORD].to_numpy(), state.intake.place(table, origin)[:, -1]
             orders = stored.order[records]
+            derived = np.full(len(records), any(vendor.learns for vendor in state.vendors if vendor.origin is origin))
             if origin.labelled_later:
+                makers = stored.label_column("made_by", records).fill_null("")
+                derived = np.asarray(pc.starts_with(makers, MODEL_NAME))
                 places = stored.label_places(records)
                 pools, orders = np.where(places < 0, -1, pools), np.append(stored.labels["order"].to_numpy(), 0)[places]
             tables.append(_with_origin(table, origin.kind, origin.name))
-            facts.append(np.array([pools, orders, records, records]))
-        pools, orders, within, self.numbers = np.concatenate(facts, axis=1)
+            facts.append(np.array([pools, orders, records, records, derived]))
+        pools, self.orders, within, self.numbers, self.derived = np.concatenate(facts, axis=1)
         self.table, self.pools = values.concat(tables), pools - self.groups
-        order = np.lexsort((within, orders))
+        order = np.lexsort((within, self.orders))
         self.members = [order[self.pools[order] == pool] for pool in range(len(state.intake.pools))]
         self.sizes = np.array([len(rows) for rows in self.members], np.int64)
         self.labelled = has_value(self.table, self.label) if self.label else np.ones(len(self.table), bool)
+
+    def without_leaks(self, sizes: np.ndarray) -> np.ndarray:
+        """The subset without what was generated or labelled from real records that it leaves out.
+
+        Such records carry what those taught, so a curve through them would show real data as nearly worthless.
+        """
+        left_out = np.setdiff1d(self.real_rows, self._rows(sizes))
+        since = self.orders[left_out].min(initial=np.iinfo(np.int64).max)
+        leaks = (self.derived > 0) & (self.orders > since)
+        return np.minimum(sizes, [np.append(leaks[rows], True).argmax() for rows in self.members])
 
     def digest(self, sizes: np.ndarray) -> int:
         """Tells one subset from any other."""
@@ -63,7 +80,7 @@ class TrainingSet:
         without = self._take(unlabelled).drop(columns=[self.label]) if len(unlabelled) else None
         return Job(name, self._take(rows[self.labelled[rows]]), without)
 
-    @property
+    @cached_property
     def real_rows(self) -> np.ndarray:
         if not len(self.table):
             return np.zeros(0, int)

@@ -3,12 +3,10 @@
 from acquire.core.errors import AcquireError
 from acquire.engine.scoring.trainset import TrainingSet
 from acquire.engine.state import State
-from acquire.sources.base import Source
 
 
 def teach_generators(state: State) -> None:
-    lines = {vendor.name: vendor.line for vendor in state.vendors if vendor.line}
-    learners = {name: line for name, line in lines.items() if type(line.source).learn is not Source.learn}
+    learners = {vendor.name: vendor.line for vendor in state.vendors if vendor.line and vendor.learns}
     if not learners or not len((data := TrainingSet(state)).real_rows):
         return
     real = data.real()
