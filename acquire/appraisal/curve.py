@@ -52,15 +52,9 @@ def measure(sample: Sample, learner: Learner, metric: str, seed: int, jobs: int 
     folds = [fold for repeat in repeats for fold in repeat]
     sizes = _sizes(min(len(fold.train) for fold in folds), int(truth.max()) + 1 if learner.classifies else 1)
     names = np.asarray(classes) if learner.classifies else None
+    learner, chances = replace(learner, names=names), metric in metrics.NEED_PROBABILITIES
     calls = (
-        delayed(_predict)(
-            replace(learner, names=names),
-            _rows(sample.features, fold.train[:size]),
-            truth[fold.train[:size]],
-            _rows(sample.features, fold.test),
-            seed + number,
-            metric in metrics.NEED_PROBABILITIES,
-        )
+        delayed(_predict)(learner, sample.features, truth, Fold(fold.train[:size], fold.test), seed + number, chances)
         for number, fold in enumerate(folds)
         for size in sizes
     )
@@ -109,7 +103,8 @@ def _rows(features: Any, rows: np.ndarray) -> Any:
     return features.take(rows) if isinstance(features, pd.DataFrame) else features[rows]
 
 
-def _predict(learner: Learner, train: Any, labels: np.ndarray, test: Any, seed: int, chances: bool) -> Predictions:
+def _predict(learner: Learner, features: Any, truth: np.ndarray, fold: Fold, seed: int, chances: bool) -> Predictions:
+    train, labels, test = _rows(features, fold.train), truth[fold.train], _rows(features, fold.test)
     try:
         return learner.fit(train, labels, seed % 2**32).predict(test, chances)
     except AcquireError:
@@ -129,7 +124,7 @@ def _run(calls: Iterator[Any], count: int, jobs: int | None, dask: str | None) -
                 if (time.perf_counter() - start) / done * (count - done) > 2 * WORKERS_START:
                     break
     if done < count:
-        with parallel(-1 if jobs is None else jobs, dask, batch_size=1, max_nbytes=None) as run:
+        with parallel(-1 if jobs is None else jobs, dask, batch_size=1) as run:
             yield from run(calls)
 
 

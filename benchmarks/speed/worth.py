@@ -12,35 +12,25 @@ from typing import Any
 import click
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import StratifiedKFold, learning_curve
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from acquire.appraisal import worth
 from acquire.cli.output import table
 from acquire.core.tables import read_table
 from acquire.core.values import typed
 
-_NUMBERS, _WORDS = make_column_selector(dtype_include="number"), make_column_selector(dtype_exclude="number")
 ESTIMATORS = {
-    "logistic": make_pipeline(
-        make_column_transformer(
-            (make_pipeline(SimpleImputer(), StandardScaler()), _NUMBERS),
-            (OneHotEncoder(handle_unknown="ignore"), _WORDS),
-        ),
-        LogisticRegression(),
-    ),
-    "boosting": make_pipeline(
-        make_column_transformer(
-            ("passthrough", _NUMBERS), (OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), _WORDS)
-        ),
-        HistGradientBoostingClassifier(random_state=0),
-    ),
+    "ridge": RidgeClassifier(),
+    "logistic": LogisticRegression(),
+    "boosting": HistGradientBoostingClassifier(random_state=0),
 }
 
 
@@ -60,14 +50,29 @@ def enlarged(frame: pd.DataFrame, label: str, times: int) -> pd.DataFrame:
     return large
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+def encoded(frame: pd.DataFrame) -> np.ndarray:
+    """Both get ready numbers. The cheaper each fit, the more of the time is overhead, and the harder the test."""
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    words = OneHotEncoder(max_categories=10, sparse_output=False)
+    return make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")), remainder=words
+    ).fit_transform(frame)
+
+
+def clocks() -> np.ndarray:
+    """Seconds on the wall, and seconds of CPU in this process and its workers."""
+    workers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return np.array([time.perf_counter(), sum(os.times()[:4]) + workers])
+
+
+def timed(work: Callable[[], Any]) -> tuple[np.ndarray, Any]:
+    start = clocks()
     result = work()
-    return time.perf_counter() - start, result
+    return clocks() - start, result
 
 
 def compare(frame: pd.DataFrame, label: str, estimator: Any, jobs: int) -> list[str]:
-    features, labels = frame.drop(columns=label), frame[label].to_numpy()
+    features, labels = encoded(frame.drop(columns=label)), pd.factorize(frame[label])[0]
     folds = StratifiedKFold(10, shuffle=True, random_state=0)
     peer = partial(learning_curve, cv=folds, train_sizes=np.linspace(0.1, 1, 10), shuffle=True, random_state=0)
     theirs, (sizes, _, scores) = timed(lambda: peer(estimator, features, labels, n_jobs=jobs))
@@ -76,26 +81,26 @@ def compare(frame: pd.DataFrame, label: str, estimator: Any, jobs: int) -> list[
     at = np.log([point.size for point in points])
     mean, error = (np.interp(at, np.log(sizes), each) for each in (scores.mean(axis=1), scores.std(axis=1) / 10**0.5))
     inside = np.abs([point.score for point in points] - mean) <= 1.96 * error
-    return [
-        f"{len(frame):,}",
-        f"{theirs:.1f}",
-        f"{ours:.1f}",
-        f"{ours / theirs:.2f}",
-        f"{inside.sum()} of {len(inside)}",
-    ]
+    seconds = [f"{wall:.1f} ({cpu:.1f})" for wall, cpu in (theirs, ours)]
+    ratio = "{:.2f} ({:.2f})".format(*ours / theirs)
+    return [f"{len(frame):,}", *seconds, ratio, f"{inside.sum()} of {len(inside)}"]
 
 
 @click.command()
 @click.argument("path", required=False)
 @click.option("--label", default="income", show_default=True, help="The column of classes to predict.")
-@click.option("--estimator", type=click.Choice(list(ESTIMATORS)), default="logistic", help="The model for both.")
+@click.option("--estimator", type=click.Choice(list(ESTIMATORS)), default="ridge", help="The model for both.")
 @click.option("--times", type=int, multiple=True, default=(1, 10), help="How much to enlarge the table. Repeatable.")
 @click.option("--jobs", default=os.cpu_count(), help="Cores for both.")
 def main(path: str | None, label: str, estimator: str, times: tuple[int, ...], jobs: int) -> None:
     frame = made_up(label) if path is None else typed(read_table(path)).to_pandas()
     worth(frame.sample(200, random_state=0), label, estimator=ESTIMATORS[estimator], jobs=jobs)  # starts the workers
     rows = [compare(enlarged(frame, label, each), label, ESTIMATORS[estimator], jobs) for each in times]
-    click.echo(table(["rows", "learning_curve, s", "worth, s", "ratio", "points in its 95% interval"], rows, left=0))
+    click.echo(
+        table(
+            ["rows", "learning_curve, s (CPU)", "worth, s (CPU)", "ratio", "points in its 95% interval"], rows, left=0
+        )
+    )
 
 
 if __name__ == "__main__":
