@@ -1,6 +1,7 @@
 """A run as a terminal sees it: quotes, the question, and progress that is redrawn in place."""
 
 import sys
+import threading
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -21,22 +22,13 @@ class Terminal(Watcher):
     """All of it goes to standard error, which leaves standard output to the result."""
 
     def __init__(self, yes: bool) -> None:
-        self.yes = yes
+        self.yes, self.lock = yes, threading.Lock()  # progress comes from the thread that writes the ledger
         self.live: Live | None = None
-        if sys.stderr.isatty():
-            from rich import console, live
-
-            self.live = live.Live(
-                console=console.Console(stderr=True),
-                transient=True,
-                auto_refresh=False,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
 
     def say(self, text: str) -> None:
-        self.close()
-        click.echo(printable(text), err=True)
+        with self.lock:
+            self.close()
+            click.echo(printable(text), err=True)
 
     def quote(self, quote: dict[str, Any]) -> None:
         self.say(quote_text(quote, brief=self.yes) + "\n")
@@ -49,13 +41,22 @@ class Terminal(Watcher):
             return False
 
     def progress(self, status: dict[str, Any]) -> None:
-        if self.live and status["state"] == "running":
-            self.live.start()
+        if status["state"] != "running" or not sys.stderr.isatty():
+            return
+        from rich import console, live
+
+        with self.lock:
+            if not self.live:
+                shown = console.Console(stderr=True)
+                self.live = live.Live(console=shown, transient=True, auto_refresh=False, redirect_stdout=False)
+                self.live.start()
             self.live.update(_board(status, self.live.console.height), refresh=True)
 
     def close(self) -> None:
+        """Take the progress off the screen. It is drawn anew below whatever is printed next."""
         if self.live:
             self.live.stop()
+            self.live = None
 
 
 def _board(status: dict[str, Any], height: int) -> "Table":

@@ -68,6 +68,8 @@ class Replay:
             if offer := state.by_name.get((entry.source, None)):
                 offer.vendor.bought += entry.paid
                 offer.vendor.owed += entry.reserved
+                offer.vendor.answered += entry.state == "delivered"
+                offer.vendor.lost += entry.state in ("in_doubt", "settled")
                 offer.vendor.started |= entry.state not in ("open", "refused") or entry.delivered > 0
             if offer := state.by_name.get((entry.source, entry.group)):
                 offer.received += entry.delivered
@@ -109,7 +111,7 @@ class Replay:
             for start in range(0, len(entries), step):
                 run: list[Entry] = entries[start : start + step]
                 spell_of[[entry.number for entry in run]] = len(spells)
-                queries = sum(max(entry.paid, entry.delivered) for entry in run)
+                queries = sum(entry.delivered for entry in run)
                 spells.append((offer, queries, sum(entry.duplicate for entry in run)))
         return spell_of, spells
 

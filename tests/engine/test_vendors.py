@@ -238,3 +238,15 @@ def test_where_any_record_counts_exactly_the_need_is_labelled(project, things):
         a_csv=things,
     )
     assert project.run()["spent"] == "4.00"
+
+
+def test_a_lost_order_does_not_make_a_good_vendor_look_useless(project):
+    project.write(f"""
+        budget = 80
+        require = [{{ count = 400, each.group = ["a", "b"] }}]
+        sources.flaky = {{ {FAKE}, price = 0.02, errors = 0.25, groups = {{ a = 0.9, b = 0.1 }} }}
+        sources.other = {{ {FAKE}, price = 0.02, groups = {{ a = 0.1, b = 0.9 }} }}
+    """)
+    status = project.run()
+    assert status["orders_in_doubt"]
+    assert float(status["spent"]) < 26

@@ -82,8 +82,8 @@ class Books:
         self._charge(entry, "metered", nanos if within else entry.reserved)
         return within
 
-    def doubt(self, entry: Entry, note: str) -> int:
-        """Book what is still reserved as spent, for good. Returns how many records that was for."""
+    def doubt(self, entry: Entry, note: str) -> None:
+        """Book what is still reserved as spent, for good."""
         count = entry.count - entry.paid
         self._start(entry)
         self._charge(entry, "in_doubt", entry.reserved, even_if_nothing=True)
@@ -92,7 +92,6 @@ class Books:
             self.journal.deliver(entry.number, np.full(count, IN_DOUBT, np.int8), costs)
         self._bought(entry, count)
         self.close(entry, "in_doubt", note)
-        return count
 
     def close(self, entry: Entry, outcome: str, note: str = "") -> None:
         entry.state, entry.note = outcome, self.state.redact(note)

@@ -133,7 +133,7 @@ class Desk:
         for raw in reply.raws:
             books.keep_reply(entry, raw)
         if reply.outcome == "unknown":
-            nothing = replace(nothing, queries=books.doubt(entry, reply.note))
+            books.doubt(entry, reply.note)
             self.standing.doubted(entry)
         else:
             books.close(entry, "refused", reply.note)

@@ -20,10 +20,11 @@ class Standing:
     def __init__(self, state: State, journal: Journal, say: Callable[[str], None]) -> None:
         self.state, self.journal, self.say = state, journal, say
         self.rejected: Counter[Vendor] = Counter()
-        self.changes = 0  # how often the choice of offers has changed
+        self.changes = 0  # how often the offers or their worth have changed
 
     def delivered(self, offer: Offer, entry: Entry, is_last: bool) -> None:
         vendor = offer.vendor
+        vendor.answered += 1
         vendor.failures, offer.empties = 0, 0 if entry.delivered else offer.empties + 1
         if is_last or offer.empties >= EMPTY_REPLIES:
             self._sold_out(offer)
@@ -41,6 +42,9 @@ class Standing:
             self.set_aside(vendor, f"{vendor.failures} orders in a row failed, the last with: {note[:300]}")
 
     def doubted(self, entry: Entry) -> None:
+        if offer := self.state.by_name.get((entry.source, None)):
+            offer.vendor.lost += 1
+            self.changes += 1
         self.say(f"Order {entry.order_id} to {entry.source} is in doubt, and booked at full price. {entry.note[:300]}")
 
     def set_aside(self, vendor: Vendor, why: str) -> None:

@@ -35,6 +35,8 @@ class Vendor:
     owed: int = 0  # spent and committed
     started: bool = False  # the setup fee has been paid
     metered: float = 0  # what its meter is likely to add to the price of a record
+    answered: int = 0  # orders
+    lost: int = 0  # orders in doubt
     failures: int = 0  # in a row
     aside: str = ""  # why it gets no more orders in this run
 
@@ -54,6 +56,11 @@ class Vendor:
     def learns(self) -> bool:
         """Whether it is a generator that is shown the real records."""
         return self.line is not None and type(self.line.source).learn is not Source.learn
+
+    @property
+    def reliability(self) -> float:
+        """The likely share of paid orders that arrive. A lost order says nothing of the vendor's groups."""
+        return (self.answered + 4) / (self.answered + self.lost + 4)
 
     @property
     def supply(self) -> float:

@@ -178,12 +178,10 @@ class Market:
 
     def _cost(self, offer: Offer, count: float) -> float:
         vendor, spec = offer.vendor, offer.vendor.origin.spec
-        price = self._price(vendor, offer.group is not None, count)
-        return (
-            price * spec.records_per_label + self._price(vendor.labeller, False, count)
-            if vendor.labeller and spec
-            else price
-        )
+        price = self._price(vendor, offer.group is not None, count) / vendor.reliability
+        if not vendor.labeller or not spec:
+            return price
+        return price * spec.records_per_label + self._price(vendor.labeller, False, count) / vendor.labeller.reliability
 
     def _price(self, vendor: Vendor, targeted: bool, count: float) -> float:
         tariff = vendor.prices
