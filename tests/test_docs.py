@@ -1,0 +1,54 @@
+"""The manual's examples are run, on the demo's data."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from acquire.cli import main
+from acquire.data.demo import write_demo
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    write_demo(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("demo")
+@pytest.mark.parametrize("page", ["README.md", "docs/campaign.md", "docs/goals.md"])
+def test_the_campaigns_run_and_the_commands_work_on_them(project, page):
+    assert project.write(blocks(page, "toml")[0]).json("check")["ok"]
+    assert project.run()["state"] == "met"
+    shown = blocks("README.md", "sh")[1] + blocks("docs/ledger.md", "sh")[0]
+    for line in shown.splitlines():
+        result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
+        assert result.exit_code == 0, (line, result.output)
+
+
+@pytest.mark.usefixtures("demo")
+def test_the_python_page_runs():
+    exec("\n".join(blocks("docs/python.md", "python")), found := {})
+    assert len(found["balanced"]) == 120
+
+
+def test_the_reference_is_what_the_commands_say():
+    reference = runpy.run_path(str(ROOT / "docs/make_cli_reference.py"))["reference"]()
+    assert reference == (ROOT / "docs/cli.md").read_text(), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_page_is_listed_and_its_links_lead_somewhere(page):
+    assert page.parent == ROOT or f"docs/{page.name}" in PAGES[0].read_text()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
