@@ -62,7 +62,7 @@ class Auto(Sampler):
 
     def orders(self) -> Counts:
         # A decision that takes several of a vendor's largest orders is not made afresh for each of them.
-        state = (np.count_nonzero(self.missing), np.count_nonzero(self.available), self.beliefs.changes)
+        state = (int(np.count_nonzero(self.missing)), int(self.available.sum()), self.beliefs.changes)
         self._queue[self._queue < self.problem.max_order] = 0
         if state != self._queued_for or self.problem.parallel or not self._queue[self.available].any():
             self._queue, self._queued_for = self._decide(), state
@@ -75,12 +75,12 @@ class Auto(Sampler):
         problem, yields = self.problem, self.beliefs.yields(self.may_hold)
         learnt = self.available & yields.variance[:, self.missing > 0].any(axis=1)
         spent = self.queries @ problem.positive_costs()
-        stock = (self.tally.stock * 1.0)[self.available].sum(axis=0, where=self.may_hold[self.available])
+        stock = self.tally.stock[self.available].sum(axis=0, where=self.may_hold[self.available])
         needs = np.minimum(self.missing, stock)
         self.purchase.load(yields.mean, self.available, needs, self.tally.counted)
         wanted, plan, _ = self.purchase.within_budget(needs)
         costs = self.purchase.costs
-        grain = GRAIN * (spent + plan @ costs)
+        grain = GRAIN * float(spent + plan @ costs)
         if not learnt.any() and (last := self.endgame.orders(self.costs, yields.mean, self.missing, plan, grain)).any():
             return last
 
@@ -97,7 +97,7 @@ class Auto(Sampler):
         orders[best] = max(orders[best], 1)
         if problem.parallel:
             spread = self.purchase.spread(wanted, plan, worth, np.minimum(2.5 * doubt, 0.2))
-            part = np.clip(orders @ costs / max(plan @ costs, grain), 0.3, SURE)
+            part = np.clip(orders @ costs / max(float(plan @ costs), grain), 0.3, SURE)
             orders = np.where(spread > 0, np.maximum(part * spread, spread >= 0.5), orders * learnt)
         orders = np.where(learnt, np.minimum(orders, 1.5 + GROWTH * self.beliefs.records), orders)
         orders = np.floor(self._in_few_orders(orders, futures, learnt, grain))

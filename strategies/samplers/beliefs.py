@@ -14,7 +14,8 @@ CLAIM_PROMISE = 0.15  # how much less a claimed source is likely to surprise tha
 CHANGED = 28.0  # deviance at which a source is taken to have changed: over five standard deviations
 UNTRUE = 14.0  # the same for a vendor's claims
 UNDERSTATED = 6.0  # and for a single claim that is too low, since the source will get few more chances
-RECENT = np.array([0, 0.05, 0.3])  # the parts of a source's records that are each compared with those before
+DRIFTED = 3.0  # standard deviations of the deviance summed over groups, which shows a slow change in all
+RECENT = np.array([0, 0.05, 0.25])  # the parts of a source's records that are each compared with those before
 MOST_COMPARED = 2_000  # groups; comparing each with each takes their square
 
 
@@ -60,16 +61,16 @@ class Beliefs:
         fresh = np.minimum((new + 3) / (new_due + 3), 1)
         # Stated shares may allow for some duplicates already, so they are marked down only as far as hits fall short.
         mean = self._stated_now() * np.clip((hits + 3) / (hits_due + 3), fresh, 1)[:, None] * may_hold
-        variance, promise = np.zeros(problem.shape), np.zeros(problem.shape)
+        variance, promise = np.zeros_like(mean), np.zeros_like(mean)
         if (learnt := ~self.trusted & may_hold).any():
-            prior, lift = self._prior(learnt.any(axis=1))
+            prior, lift = self._prior(learnt)
             weight = np.where(self.claims, CLAIM_HITS, PRIOR_HITS)
             prior = np.where(self.claims, np.maximum(self.stated, 1e-3 * prior), prior)
             exposure = self.records[:, None] + weight / prior
             unseen = (fresh * np.maximum(np.exp(-tally.queries / problem.population), 1e-9))[:, None]
             mean = np.where(learnt, np.minimum((self.hits + weight) / exposure, 1) * unseen, mean)
             variance = learnt * mean * unseen / exposure
-            promise = learnt * np.where(self.claims, CLAIM_PROMISE, lift**0.7)
+            promise = np.where(self.claims, CLAIM_PROMISE, lift**0.7) * learnt
         return Yields(mean, variance, promise)
 
     def _stated_now(self, source: int | slice = slice(None)) -> Floats:
@@ -81,10 +82,10 @@ class Beliefs:
         fading = np.maximum(np.exp(-self._drawn[source] / population), 1e-9)
         return np.where(tally.counted[source, None], counted, self.stated[source] * fading[..., None])
 
-    def _prior(self, learning: Flags) -> tuple[Floats, Floats]:
-        lift, tried = np.ones(self.problem.shape), learning & (self.records > 0)
+    def _prior(self, learnt: Flags) -> tuple[Floats, Floats]:
+        lift, tried = np.ones(self.problem.shape), learnt.any(axis=1) & (self.records > 0)
         if not tried.any():
-            return lift / max(np.count_nonzero(self.problem.needs), 2), lift
+            return lift / max(int(np.count_nonzero(self.problem.needs)), 2), lift
         hits, records = self.hits[tried], self.records[tried]
         typical = typical_shares(hits, records)
         if len(typical) <= MOST_COMPARED:
@@ -116,10 +117,13 @@ class Beliefs:
             self.claims[source] &= (found <= claimed) | (_deviance(found, claimed) < UNDERSTATED)
         pooled, earlier = self.hits[source] / self.records[source], self.records[source] - records
         deviance = _deviance(hits, records * pooled) + _deviance(self.hits[source] - hits, earlier * pooled)
+        groups = np.count_nonzero(pooled)
         if deviance.max() > CHANGED:
             self._keep_only(source, deviance.max(axis=1).argmax())
+        elif deviance[-1].sum() > groups + DRIFTED * np.sqrt(2 * groups) + DRIFTED**2 / 2:
+            self._keep_only(source, len(RECENT) - 1)
 
-    def _keep_only(self, source: int, window: np.intp) -> None:
+    def _keep_only(self, source: int, window: int | np.intp) -> None:
         hits, records = self._recent_hits[source], self._recent_records[source]
         self.hits[source], self.records[source] = hits[window:], records[window:] = hits[window], records[window]
         self.changes += 1

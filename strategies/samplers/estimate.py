@@ -43,7 +43,8 @@ def estimate(
     >>> round(found.bound), bool(found.low < found.bound < found.high), found.prices.round(1)
     (2500, True, array([0.8, 3. ]))
     """
-    problem, rng = Problem(**keywords | {"budget": None}), np.random.default_rng(seed)
+    problem, rng = Problem(**keywords), np.random.default_rng(seed)
+    problem.budget = np.inf
     beliefs = _recall(problem, history)
     tally, may_hold = beliefs.tally, beliefs.tally.may_hold() & (problem.supply > 0)[:, None]
     yields, unknown = beliefs.yields(may_hold), ~beliefs.trusted & may_hold
@@ -143,7 +144,7 @@ def _without_hindsight(
 ) -> tuple[Floats, Floats]:
     """The queries and orders of a campaign that learns its luck only as it goes."""
     problem, (plan, plan_prices) = purchase.problem, purchase.solve(needs)
-    variance, cost = relative_variance(shares, needs, plan), max(plan @ purchase.costs, 1e-300)
+    variance, cost = relative_variance(shares, needs, plan), max(float(plan @ purchase.costs), 1e-300)
     if not (variance * needs)[needs > 0].any():
         return amounts, np.ones(amounts.shape)
     if (bulky := problem.slow | (problem.fees > GRAIN * cost / 3))[plan > 0].any():

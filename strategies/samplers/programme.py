@@ -41,7 +41,8 @@ def _compile(sources: int, groups: int) -> _Layout:
     problem = _state(serial(sources), serial(sources, groups), serial(groups), serial(sources))
     data = problem.get_problem_data("SCIPY")[0]
     a = data["G"].tocsc()
-    return _Layout(*map(places, (data["c"], a.data, data["h"], data["upper_bounds"])), a.indptr, a.indices)
+    c, b, upper = (places(data[key]) for key in ("c", "h", "upper_bounds"))
+    return _Layout(c, places(a.data), b, upper, a.indptr, a.indices)
 
 
 class Programme:

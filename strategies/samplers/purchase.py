@@ -51,22 +51,20 @@ class Purchase:
     def within_budget(self, needs: Floats) -> tuple[Floats, Floats, Floats]:
         """The needs, amounts and prices that raise the worst-filled requirements as far as the money goes."""
         problem, level, wanted = self.problem, 1.0, needs
-        whole = problem.have + problem.needs
+        whole, obtainable = problem.have + problem.needs, np.minimum(needs, self.programme.reach)
         amounts, prices = self.solve(wanted)
         # Cost is convex in the level of filling and the prices are its slope, so Newton's steps never pass the root.
-        for _ in range(12):
-            excess = amounts @ np.where(problem.costs + problem.fees > 0, self.costs, 0) - problem.budget
-            rising = (wanted > 0) & (level * whole - problem.have <= np.minimum(needs, self.programme.reach) + 1e-6)
+        for _ in range(12 + np.count_nonzero(obtainable < problem.needs)):
+            excess = float(amounts @ np.where(problem.costs + problem.fees > 0, self.costs, 0)) - problem.budget
+            rising = (wanted > 0) & (level * whole - problem.have <= obtainable * (1 + 1e-9) + 1e-6)
             if excess <= 0.01 * problem.budget:
                 break
-            if (slope := prices @ (whole * rising)) > 0 and (rising | (wanted == 0)).all():
-                level -= excess / slope
-            else:  # some group is held at all that can be had, and its cost does not fall until the level passes it
-                held = (problem.have + np.minimum(needs, self.programme.reach))[~rising & (wanted > 0)]
-                level = max(
-                    level - excess / slope if slope else 0, (held / whole[~rising & (wanted > 0)]).max(initial=0)
-                )
-            if not (lower := np.clip(level * whole - problem.have, 0, needs)).any():
+            # A group held at all that can be had costs no less until the level falls past it.
+            held = (wanted > 0) & ~rising
+            ledge = ((problem.have + obtainable)[held] / whole[held]).max(initial=0)
+            slope = float(prices @ (whole * rising))
+            level = max(level - excess / slope if slope else 0.0, float(ledge))
+            if not (lower := np.clip(level * whole - problem.have.astype(float), 0, needs)).any():
                 break
             wanted = lower
             amounts, prices = self.solve(wanted)
@@ -96,7 +94,7 @@ class Purchase:
         return self._by_source(self._spreading.solve(needs)[0].reshape(2, -1).sum(axis=0))
 
     def _by_source(self, columns: Floats) -> Floats:
-        return columns if len(columns) == len(self.costs) else np.bincount(self._source, columns)
+        return columns if len(columns) == len(self.costs) else np.bincount(self._source, columns).astype(float)
 
     def _add_stretches(self, replacing: Flags, counted: Flags) -> None:
         """A source that draws with replacement becomes several, each yielding less than the last."""

@@ -16,7 +16,7 @@ class Tally:
         self.duplicates = np.zeros_like(self.queries)
         self.hits = np.zeros(problem.shape, dtype=np.int64)
         self.stock = problem.stock()
-        self.counted = np.isfinite(self.stock).all(axis=1)
+        self.counted: Flags = np.isfinite(self.stock.sum(axis=1))
         self._last_hit = np.zeros_like(self.hits)
         self._last_new = np.zeros_like(self.queries)
 

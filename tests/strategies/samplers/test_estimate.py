@@ -79,5 +79,5 @@ def test_the_range_holds_in_simulation(setting):
         synthetic("even", 4, 4, seed=3), condition=setting.replace("learnt", "plain"), count=200, prices=3
     )
     paid, cost, low, high = np.array([trial(world, setting, repeat) for repeat in range(40)]).T
-    assert 0.75 <= ((low <= paid) & (paid <= high)).mean() and np.mean(high - low) < 6 * np.std(paid - cost)
+    assert ((low <= paid) & (paid <= high)).mean() >= 0.75 and np.mean(high - low) < 6 * np.std(paid - cost)
     assert paid.mean() == pytest.approx(cost.mean(), rel=0.1 if setting == "learnt" else 0.04)
