@@ -72,11 +72,11 @@ class Condition:
             return column
         if reading == "text":
             return pc.utf8_trim_whitespace(values.as_text(column))
+        if reading == "date":
+            return values.as_dates(column, name, dates)
         if not pa.types.is_string(column.type):
             return column
-        if reading == "number":
-            return values.as_numbers(column, name, strict=strict)
-        return values.as_dates(column, name, dates) if reading == "date" else values.typed(pa.table([column], "_"))[0]
+        return values.as_numbers(column, name, strict=strict) if reading else values.typed(pa.table([column], "_"))[0]
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:

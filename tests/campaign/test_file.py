@@ -48,6 +48,7 @@ GOAL = '[goal]\ntarget = 0.9\n[data]\nlabel = "colour"\nowned = "shop.csv"'
         ("count = 1", "count = 1\nwhere = 'sise < 3'", 'no source has a column "sise". Did you mean "size"?'),
         ("count = 1", "count = 1\nwhere = \"size IN (FROM read_csv('x'))\"", "on a record's own columns"),
         ("count = 1", "count = 1\nwhere = 'colour < 3'", '"red", which is not a number'),
+        ("count = 1", "count = 1\nwhere = \"size > '2024-01-01'\"", 'Column "size" has "3", which is not a date'),
         ('["red"]', '["red", "red"]', 'lists "red" twice'),
         (
             'colour = ["red"]',
