@@ -85,6 +85,7 @@ def reconcile(path: Path, invoice: pa.Table, source: str | None, complete: bool,
 def _settlements(orders: list[Booked], billed: dict[str, list[Decimal]], complete: bool) -> dict[str, Decimal]:
     """What each order in doubt turns out to have cost. It is never more than was reserved for it."""
     settled = {}
+    has_strangers = bool(billed.keys() - {order.order_id for order in orders})  # one may be a doubtful order, mistyped
     for source in {order.source for order in orders}:
         mine = [order for order in orders if order.source == source]
         listed = [place for place, order in enumerate(mine) if order.order_id in billed]
@@ -94,7 +95,9 @@ def _settlements(orders: list[Booked], billed: dict[str, list[Decimal]], complet
         for place, order in enumerate(mine):
             is_billed = order.order_id in billed
             amount = max(min(sum(billed.get(order.order_id, ()), ZERO), order.most), ZERO)
-            is_decided = order.state == "in_doubt" and (is_billed or complete or first <= place <= last)
+            is_decided = order.state == "in_doubt" and (
+                is_billed or complete or (first <= place <= last and not has_strangers)
+            )
             if is_decided or (order.state == "settled" and is_billed and amount != order.amount):
                 settled[order.order_id] = round(amount, 9)
     return settled
@@ -161,7 +164,7 @@ def _read(invoice: pa.Table) -> list[tuple[str, Decimal, str]]:
 def _amount(text: str, row: int) -> Decimal:
     bare = re.sub(r"\$|USD|\s", "", text).replace("\N{MINUS SIGN}", "-")
     bare = f"-{bare[1:-1]}" if bare.startswith("(") and bare.endswith(")") else bare
-    if not re.fullmatch(r"[-+]?(\d{1,12}|[1-9]\d{0,2}(,\d{3})+(?=\.)|(?=\.\d))(\.\d*)?(e-?\d{1,2})?", bare, re.I):
+    if not re.fullmatch(r"[-+]?(\d{1,12}|[1-9]\d{0,2}(,\d{3})+(?=\.)|(?=\.\d))(\.\d*)?(e[-+]?\d{1,2})?", bare, re.I):
         hint = (
             ' If its comma is a decimal point, write the amounts without a currency sign and pass --decimal ",".'
             if "," in text
