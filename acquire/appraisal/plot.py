@@ -22,14 +22,13 @@ def draw(found: "Appraisal", path: str | Path | None) -> Figure:
     curve, gain = figure.subplots(1, 2)
     _band(curve, found.curve, "score", BLUE, "measured, with 90% interval", "o-")
     _band(curve, [found.now, *found.forecast], "score", ORANGE, "forecast, to 10 times the rows", "o--")
-    curve.axvline(found.rows, color=GREY, linestyle=":")
     curve.set(title=f'Learning curve for "{found.label}"', ylabel=found.metric)
+    # The first records are worth hundreds of times the last, and the last are the ones in question.
+    gain.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(found.gain[-1].high + 1e-12)))
     _band(gain, found.gain, "per_record", BLUE, "smoothed, with 90% interval", "-")
     gain.plot([each.size for each in found.gain], [each.measured for each in found.gain], "o", c=GREY, label="measured")
     gain.axhline(0, color=GREY, linestyle=":")
     gain.set(title="Gain from one more record", ylabel=f"improvement in {found.metric}")
-    # The first records are worth hundreds of times the last, and the last are the ones in question.
-    gain.set_yscale("symlog", linthresh=10 ** math.ceil(math.log10(found.gain[-1].high + 1e-12)))
     gain.yaxis.set_major_formatter("{x:.2g}")
     for axes in (curve, gain):
         axes.set(xscale="log", xlabel="training rows")
