@@ -12,7 +12,6 @@ from acquire.core.errors import InputError, suggest
 MOST_SOURCES, MOST_GROUPS = 1_000, 2_000
 # The source and group columns of files that people download. The first that fits is used.
 DOWNLOADS = (
-    ("source", ("group",)),  # a table of counts
     ("carrier", ("dest_state",)),
     ("Reporting_Airline", ("DestState",)),  # BTS on-time, prezipped
     ("Operating_Airline", ("DestState",)),  # the same by marketing carrier
@@ -42,11 +41,17 @@ def load(name: str, source_by: str | None, group_by: Sequence[str]) -> Table:
 
     table = read_table(str(files("acquire.data") / "flights.parquet") if name == "flights" else name)
     names = table.column_names
-    usual = next(
-        (pair for pair in DOWNLOADS if all(find_column(names, column) for column in (pair[0], *pair[1]))), None
-    )
+
+    def has(*columns: str) -> bool:
+        return all(find_column(names, column) for column in columns)
+
+    is_counts = has("source", "group", "count")
+    usual = ("source", ("group",)) if is_counts else next((pair for pair in DOWNLOADS if has(pair[0], *pair[1])), None)
     if usual is None and not (source_by and group_by):
-        raise InputError(f"{name}: give --source-by and --group-by. Its columns are {', '.join(names[:40])}.")
+        raise InputError(
+            f"{name}: give --source-by and --group-by, or the columns source, group and count. "
+            f"Its columns are {', '.join(names[:40])}."
+        )
     if usual:
         source_by, group_by = source_by or usual[0], group_by or usual[1]
 
@@ -56,14 +61,14 @@ def load(name: str, source_by: str | None, group_by: Sequence[str]) -> Table:
         return table[found]
 
     weights = np.ones(len(table))
-    if usual == DOWNLOADS[0] and find_column(names, "count"):
-        weights = as_numbers(column("count"), f"{name}, count").to_numpy()
+    if is_counts:
+        weights = as_numbers(column("count"), "count").to_numpy()
         if (bad := ~(weights >= 0) | (weights % 1 > 0) | (weights > 1e15)).any():
             raise InputError(
                 f"{name}, row {bad.argmax() + 1}: count is {weights[bad][0]:g}. Give a whole number, 0 or more."
             )
-    if scale := find_column(names, "DisplayText"):  # compas-scores-raw.csv has a row for each of three scales
-        weights *= np.array([text == "Risk of Recidivism" for text in table[scale].to_pylist()])
+    if has("DisplayText", "DecileScore"):  # compas-scores-raw.csv has a row for each of three scales
+        weights *= np.array([text == "Risk of Recidivism" for text in column("DisplayText").to_pylist()])
     codes = np.column_stack([_codes(column(wanted)) for wanted in (source_by, *group_by)])
     keep = (codes >= 0).all(axis=1) & (weights > 0)
     sources, groups = (_combine(part) for part in (codes[keep, :1], codes[keep, 1:]))

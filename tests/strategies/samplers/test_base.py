@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,3 +173,11 @@ def test_heavy_libraries_wait_until_they_are_needed():
         "print({'cvxpy', 'scipy', 'pandas', 'torch'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_manuals_examples_run(capsys):
+    page = (Path(__file__).parents[3] / "docs" / "sampling.md").read_text()
+    for example in re.findall(r"^```python\n(.*?)^```", page, re.S | re.M):
+        exec(example, {})
+    printed = capsys.readouterr().out.splitlines()
+    assert (printed[0], printed[-1]) == ("Every requirement is met.", "[1 0]")
