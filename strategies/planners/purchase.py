@@ -20,7 +20,7 @@ from acquire.strategies.forecasters.points import (
     count_distinct,
     refuse,
 )
-from acquire.strategies.metrics import higher_is_better, meets
+from acquire.strategies.metrics import higher_is_better, meets, to_error
 from acquire.strategies.planners.auto import plan_auto
 from acquire.strategies.planners.correction import fit_correction
 from acquire.strategies.planners.loc import estimate, fit_requirement, plan_estimate, plan_loc
@@ -87,7 +87,8 @@ def plan_purchase(
         return adopt(method(sizes, scores, method="auto", **money, **goal), terms)
     check_planner(method)
 
-    now = values[(at == terms.owned).all(axis=1)]
+    within = at.sum(axis=1) * (at <= terms.owned).all(axis=1)  # today's score is that of the largest run on owned data
+    now = values[(within > 0) & (within == within.max(initial=0))]
     met = bool(not proxy and len(now) and meets(now.mean(axis=0), targets, metric).all())
     unmeasured = ~at.any(axis=0) & (terms.most > terms.owned)
     pilot = terms.afford(np.where(unmeasured | (terms.owned < LEAST_PILOT), pilot_size(terms.owned), 0))
@@ -186,9 +187,9 @@ def _margin(correction: float | tuple[ArrayLike, ArrayLike] | None, metric: str,
 
 def _best_score(forecast: Forecast, terms: Terms, seed: int) -> np.ndarray:
     cloud = scatter(terms, seed) * forecast.sizes.any(axis=0)
-    cloud = cloud[np.argsort(-terms.spend(cloud), kind="stable")[:: max(len(cloud) // 40, 1)]]
-    bands = forecast.quantiles(cloud, [0.05, 0.5, 0.95])
-    return bands[bands[:, 1].argmax() if higher_is_better(forecast.metric) else bands[:, 1].argmin()]
+    cloud = cloud[np.argsort(-terms.spend(cloud), kind="stable")[:: max(len(cloud) // 150, 1)]]
+    best = to_error(forecast.quantiles(cloud, [0.5]), forecast.metric).argmin()
+    return forecast.quantiles(cloud[[best]], [0.05, 0.5, 0.95])[0]
 
 
 def adopt(answer: Any, terms: Terms) -> Plan:

@@ -13,8 +13,8 @@ UNDECIDED = 0.5  # a best chance from here up to 1 - risk is too good to give up
 
 
 def percent(chance: float) -> str:
-    """Never 0% or 100%: no forecast is that sure."""
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+    """Rounded down, and never 0% or 100%: no forecast is that sure."""
+    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{int(100 * chance + 1e-3)}%"
 
 
 @dataclass

@@ -11,7 +11,7 @@ from acquire.benchmarks.planning.fitting.trained import trained_worlds
 from acquire.benchmarks.planning.tables import read_worlds
 from acquire.cli.output import errors_as_messages
 
-TRAINED_PROBLEMS = 2500
+TRAINED_PROBLEMS = 700
 
 
 @click.command()

@@ -27,7 +27,7 @@ def draw_batch(
 ) -> dict[str, np.ndarray]:
     """`sources` are lists of worlds, each with its share of the episodes. Formulas fill the rest."""
     rng, several = np.random.default_rng(seed), pools > 1
-    points, queries = {1: MOST_POINTS[0], 2: 36}.get(pools, MOST_POINTS[1]), QUERIES[several]
+    points, queries = {1: MOST_POINTS[0], 2: 30, 5: 36, 8: 48}.get(pools, MOST_POINTS[1]), QUERIES[several]
     shapes = {"features": (points, pools, FEATURES), "present": (points,), "growth": (queries, pools), "mix": (pools,)}
     shapes |= {"gain": (queries,), "scale": (1,), "jitter": (1,), "stake": (1,)}
     batch = {

@@ -9,20 +9,21 @@ import torch
 from acquire.strategies.forecasters.network import Weights, decode, encode, layer_shapes
 
 Batch = dict[str, torch.Tensor]
+RATE, DECAY = 0.02, 0.03
 CRPS_WEIGHT = 30  # the likelihood alone would spend as much on a flat curve's last digit as on a steep curve's first
 
 
 def train(
     episodes: list[dict[str, np.ndarray]],
-    batches: list[int],
     *,
+    batch: int,
     steps: int,
     members: int,
     width: int,
     blocks: int,
     report: Callable[[str], None],
 ) -> Weights:
-    """Each step takes a batch from each set of episodes, a set for each number of pools."""
+    """A set of episodes has one shape. Each step's batch is shared among the sets by their sizes."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     on_gpu = device.type == "cuda"
     torch.manual_seed(0)
@@ -33,26 +34,43 @@ def train(
         weights[layer] = (values * (0.3 if layer.startswith(("gather", "narrow", "out")) else 1)).requires_grad_()
     sets = [{name: torch.from_numpy(values).to(device) for name, values in each.items()} for each in episodes]
     rate, running = torch.tensor(1e-5, device=device), torch.zeros((), device=device)
-    adam = torch.optim.AdamW(weights.values(), rate, betas=(0.9, 0.98), weight_decay=0.05, capturable=on_gpu)
+    momenta = {layer: torch.zeros_like(values) for layer, values in weights.items()}
+    counts = [len(each["gain"]) for each in sets]
+    batches = [max(round(batch * count / sum(counts)), 1) for count in counts]
 
     def step() -> None:
-        adam.zero_grad()
         for each, size in zip(sets, batches, strict=True):
             rows = torch.randint(len(each["gain"]), (members, size), device=device)
             part = _loss(weights, {name: values[rows].float() for name, values in each.items()}) * size / sum(batches)
             part.backward()
             running.add_(part.detach())
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
-        adam.step()
+        with torch.no_grad():
+            for layer, values in weights.items():
+                assert values.grad is not None
+                direction = values.grad.lerp(momenta[layer].lerp_(values.grad, 0.05), 0.95)
+                values -= rate * (_orthogonal(direction) + DECAY * values)
+                values.grad = None
 
     take_step, every = _as_graph(step) if on_gpu else step, max(steps // 10, 1)
     for done in range(1, steps + 1):
-        rate.fill_(3e-3 * min(done / (0.03 * steps), (1 + math.cos(math.pi * done / steps)) / 2))
+        rate.fill_(RATE * min(done / (0.02 * steps), 1 - done / steps))
         take_step()
         if done % every == 0:
             report(f"step {done:,} of {steps:,}: loss {running.item() / every:.3f}")
             running.zero_()
     return {layer: values.detach().cpu().numpy() for layer, values in weights.items()}
+
+
+def _orthogonal(x: torch.Tensor) -> torch.Tensor:
+    """Muon's step (Jordan et al., 2024): the direction with all its singular values brought near 1."""
+    if x.shape[1] > x.shape[2]:
+        return _orthogonal(x.mT).mT
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-9)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
 
 
 def _as_graph(step: Callable[[], None]) -> Callable[[], None]:
