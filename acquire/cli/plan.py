@@ -19,9 +19,7 @@ def command(file: Path, as_json: bool) -> None:
     """Show what would be bought, the likely cost and the chance.
 
     It spends nothing. For a score goal it trains on subsets where that is free, and keeps the scores for the run.
-    It exits with code 3 if the campaign is expected to stop short.
     """
     with redirect_stdout(sys.stderr):
         quote = Campaign(file).plan()
     echo_json(quote) if as_json else click.echo(quote_text(quote))
-    sys.exit(3 if quote["short"] else 0)

@@ -13,7 +13,6 @@ from acquire.engine.scoring.targets import Targets
 from acquire.engine.sourcing.market import Market
 from acquire.engine.sourcing.survey import file_tables
 from acquire.engine.state import State
-from acquire.records.columns import WITHHELD
 from acquire.records.intake import Origin
 from acquire.strategy import find_sampler
 
@@ -118,31 +117,32 @@ def _check_model(state: State) -> None:
             )
 
 
+def _check_file(state: State, origin: Origin, columns: list[str]) -> list[str]:
+    spec, data, source = state.spec, state.spec.data, origin.spec
+    assert source
+    sells_labels = origin.kind == "unlabelled" and origin.labelled_later and not source.labeller
+    label = data.label if sells_labels or origin.kind in ("labelled", "synthetic") else None
+    for column in filter(None, [*data.id, data.media, state.intake.measure.column, label, *source.values]):
+        if not values.find_column(columns, column):
+            way_out = suggest(column, columns) or f' Name yours with rename = {{ theirs = "{column}" }}.'
+            raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{way_out}')
+    held = state.held.validation_file or state.held.owned
+    if not held:
+        return []
+    theirs, ours = (
+        {n for n in names if n != data.label and n[:1] != "_"} for names in (columns, held.table.column_names)
+    )
+    if not data.id and not data.media and theirs != ours:
+        odd = listed(sorted(theirs ^ ours))
+        return [f"{origin.name} and your own records differ in columns ({odd}), so duplicates need [data] id."]
+    absent = sorted(set(spec.model.features or ours) - theirs - set(spec.model.ignore)) if spec.goal else []
+    return [f"{origin.name} lacks columns that the model trains on: {listed(absent)}."] * bool(absent)
+
+
 def _check_columns(state: State) -> list[str]:
-    data, intake, notes = state.spec.data, state.intake, []
+    data, intake = state.spec.data, state.intake
     files = {origin: intake.columns_of(file.dataset.columns, origin) for origin, file in state.files.items()}
-    for origin, columns in files.items():
-        assert origin.spec
-        holds_label = origin.kind in ("labelled", "synthetic") or (
-            origin.kind == "unlabelled" and origin.labelled_later and not origin.spec.labeller
-        )
-        for column in filter(
-            None,
-            [*data.id, data.media, intake.measure.column, data.label if holds_label else None, *origin.spec.values],
-        ):
-            if not values.find_column(columns, column):
-                way_out = (
-                    suggest(column, columns)
-                    or f' If it has another name there, add rename = {{ theirs = "{column}" }}.'
-                )
-                raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{way_out}')
-        validation = state.held.validation if state.spec.goal else None
-        unused = (data.label, WITHHELD, *state.spec.model.ignore)
-        features = state.spec.model.features or (validation.column_names if validation else [])
-        if absent := [
-            name for name in features if name not in columns and name not in unused and not name.startswith("_")
-        ]:
-            notes.append(f"{origin.name} lacks columns that the validation records have: {listed(absent)}.")
+    notes = [note for origin, columns in files.items() for note in _check_file(state, origin, columns)]
     for column, place in intake.named_columns.items():
         without = [origin.name for origin, columns in files.items() if not values.find_column(columns, column)]
         if column == data.label or not without:

@@ -10,11 +10,14 @@ from acquire.engine.quote import Quote
 from acquire.engine.state import opened
 from acquire.ledger import status, versions
 from acquire.ledger.store import reading
+from acquire.strategy import find_sampler, make_sampler
 
 
 def check(loaded: Loaded) -> dict[str, Any]:
     with reading(loaded.ledger) as ledger, opened(loaded, ledger) as state:
         course = Course(state, _never_spend)
+        problem = course.market.problem(course.market.missing())
+        make_sampler(find_sampler(state.spec.strategy.sampler, loaded.folder), **problem)  # it may refuse the problem
         sources = [
             {
                 "source": vendor.name,

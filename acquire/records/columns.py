@@ -15,6 +15,7 @@ from acquire.sources.shuffle import ROW
 
 RECORD, CONTENT, WITHHELD = "_record", "_content", "_withheld"
 RESERVED = (RECORD, ROW, CONTENT, WITHHELD)
+PROVENANCE = ("_record", "_source", "_kind", "_round", "_order", "_outcome", "_cost", "_labelled_by", "_confidence")
 _KEPT_TYPES = (pa.types.is_integer, pa.types.is_float32, pa.types.is_float64, pa.types.is_boolean, pa.types.is_string)
 _KEPT_WHOLE = (pa.types.is_date, pa.types.is_timestamp, pa.types.is_decimal128, pa.types.is_binary)
 

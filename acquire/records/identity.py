@@ -8,7 +8,7 @@ import pyarrow as pa
 from acquire.campaign.spec import Spec
 from acquire.core.dataset import hash_rows
 from acquire.core.hashing import hash_column, mix
-from acquire.records.columns import CONTENT, RESERVED, ROW
+from acquire.records.columns import CONTENT, PROVENANCE, RESERVED, ROW
 from acquire.records.keys import NOBODY, Keys
 
 VALIDATION, OWNED = 1, 2  # the first two origins; each entry under [sources] is one more
@@ -33,7 +33,7 @@ class Rules:
         self.scoped = spec.data.id_scope == "source" and bool(self.id)
         # A record is the same one with or without its label, where some come without or are labelled by machine.
         relabelled = any(source.kind in ("unlabelled", "autolabelled") for source in spec.sources.values())
-        self.not_content = {*self.id, *RESERVED, *([spec.data.label] if relabelled else [])}
+        self.not_content = {*self.id, *RESERVED, *PROVENANCE, *([spec.data.label] if relabelled else [])}
 
     @property
     def needs_content(self) -> bool:

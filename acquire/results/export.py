@@ -18,12 +18,9 @@ from acquire.core.values import as_numbers, typed
 from acquire.core.values.records import common_schema, conform
 from acquire.ledger.rows import RowReader, shapes
 from acquire.ledger.store import OUTCOMES, Ledger, reading
-from acquire.records.columns import RECORD, RESERVED
+from acquire.records.columns import PROVENANCE, RECORD, RESERVED
 from acquire.records.intake import Intake, Origin
 from acquire.records.tally import Tally
-
-PROVENANCE = ("_record", "_source", "_kind", "_round", "_order", "_outcome", "_cost", "_labelled_by", "_confidence")
-
 
 SPREADSHEETS, TEXT_FILES = (".csv", ".tsv"), (".csv", ".tsv", ".txt", ".xlsx")
 

@@ -83,7 +83,7 @@ def test_it_asks_again_before_passing_what_was_approved(shop):
 
 def test_too_little_budget_is_said_first_then_spent_evenly(shop):
     shop.edit("budget = 100", "budget = 7")
-    assert "Finishing would cost about $1" in shop.json("plan", code=3)["short"][0]
+    assert "Finishing would cost about $1" in shop.json("plan")["short"][0]
     result = shop.invoke("run", "--yes", code=3)
     assert "the budget leaves $7.00" in result.stderr
     status = shop.run(code=3)
@@ -239,3 +239,13 @@ def test_the_budget_is_a_hard_cap_and_the_books_add_up(tmp_path_factory, budget,
     assert Decimal(a["spent"]) <= terms.get("cap", budget)
     assert Decimal(status["spent"]) == Decimal(a["spent"]) + b["queries"] * Decimal("0.4") <= budget
     assert (status["state"] == "met") == all(group["have"] >= 25 for group in status["groups"])
+
+
+def test_an_export_can_be_the_next_campaigns_owned_data(shop):
+    shop.edit('id = "id"', "")
+    first = shop.run()["queries"]
+    shop.invoke("export", "--out", shop.folder / "owned.csv")
+    (shop.folder / "campaign.duckdb").unlink()
+    shop.edit("[data]", '[data]\nowned = "owned.csv"')
+    shop.edit("count = 20", "count = 40")
+    assert shop.run()["sources"][0]["duplicate"] == first

@@ -250,3 +250,10 @@ def test_a_lost_order_does_not_make_a_good_vendor_look_useless(project):
     status = project.run()
     assert status["orders_in_doubt"]
     assert float(status["spent"]) < 26
+
+
+def test_a_vendor_that_asks_for_a_long_pause_is_not_called_again(acme):
+    project = acme("raise acquire.NotCharged('429', retry_after=3600)")
+    assert project.run(code=3)["spent"] == "0.00"
+    assert len(project.calls()) == 1
+    assert project.run()["state"] == "met"

@@ -1,6 +1,7 @@
 """The line to one vendor: its own thread, and what may safely be tried again."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ class Reply:
     answer: Any = None  # a Delivery, or the ticket of a slow order
     note: str = ""
     raws: tuple[bytes | str, ...] = ()
+    retry_after: float | None = None
 
     def __post_init__(self) -> None:
         self.note = self.note.encode(errors="backslashreplace").decode()  # the ledger takes only valid text
@@ -33,6 +35,7 @@ class Line:
 
     def __init__(self, make: Callable[[], Source], retries: int) -> None:
         self.thread, self.retries = ThreadPoolExecutor(1, "vendor"), retries
+        self.not_before = 0.0  # a vendor that asks for a pause gets it, whichever order comes next
         self.source = self.call(make)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
@@ -56,21 +59,22 @@ class Line:
         self.thread.shutdown(wait=False)
 
     def _send(self, order: Order, resend_until: datetime | None, maybe_charged: bool, stop: threading.Event) -> Reply:
-        source = self.source
+        source, reply = self.source, Reply("refused", note="It asked not to be called yet.")
         raws: tuple[bytes | str, ...] = ()
         for tries in range(self.retries + 1):
+            pause = max(self.not_before - time.monotonic(), 0)
+            is_remembered = resend_until is not None and (resend_until - now()).total_seconds() > pause
+            if reply.outcome == "sold_out" or pause > LONGEST_PAUSE or (maybe_charged and not is_remembered):
+                break
+            if (pause or tries) and stop.wait(pause):
+                return Reply("cut_off" if maybe_charged else "refused", note=reply.note, raws=raws)
             reply = _attempt(lambda: source.submit(order) if source.slow else _as_delivery(source.fetch(order)))
             raws += reply.raws
-            maybe_charged |= reply.outcome == "unknown"
             if reply.outcome == "answered":
                 return Reply("answered", reply.answer, raws=raws)
-            pause = max(reply.answer or 0, min(FIRST_PAUSE * 2**tries, 30) if reply.answer is None else 0)
-            if reply.outcome == "sold_out" or tries == self.retries or pause > LONGEST_PAUSE:
-                break
-            if maybe_charged and (resend_until is None or (resend_until - now()).total_seconds() <= pause):
-                break
-            if stop.wait(pause):
-                return Reply("cut_off" if maybe_charged else "refused", note=reply.note, raws=raws)
+            maybe_charged |= reply.outcome == "unknown"
+            backoff = min(FIRST_PAUSE * 2**tries, 30) * (reply.outcome != "sold_out")
+            self.not_before = time.monotonic() + (backoff if reply.retry_after is None else reply.retry_after)
         return Reply("unknown" if maybe_charged else reply.outcome, note=reply.note, raws=raws)
 
 
@@ -82,7 +86,7 @@ def _attempt(call: Callable[[], Any]) -> Reply:
             pause = None if refusal.retry_after is None else float(refusal.retry_after)
         except (TypeError, ValueError):
             pause = None
-        return Reply("refused", pause, str(refusal) or "refused")
+        return Reply("refused", note=str(refusal) or "refused", retry_after=pause)
     except SoldOut as end:
         return Reply("sold_out", note=str(end))
     except Malformed as error:

@@ -22,8 +22,10 @@ class CurrentModel:
     def __init__(self, gauge: Gauge) -> None:
         self.gauge, self.state, self.name = gauge, gauge.state, ""
 
-    def can_be_trained(self) -> bool:
-        return bool(len(TrainingSet(self.state).real_rows))
+    @property
+    def records(self) -> int:
+        """How many it can learn from."""
+        return len(TrainingSet(self.state).real_rows)
 
     def predict(self, records: pa.Table) -> tuple[np.ndarray, np.ndarray | None]:
         """Each record's label and, if the model has them, its probability of each class."""

@@ -19,6 +19,8 @@ from acquire.records.intake import Origin, has_value
 from acquire.sources.base import Delivery
 from acquire.strategies.selectors import select
 
+LEAST_CHOICE = 25
+
 
 class Labelling:
     def __init__(self, desk: Desk, model: CurrentModel, pause: Callable[[], list[Receipt]]) -> None:
@@ -38,11 +40,24 @@ class Labelling:
             if not receipts:
                 break
             lacking -= sum(receipt.queries for receipt in [*receipts, *self.pause()] if receipt.offer is offer)
-        chosen, receipts = self._choose(self._candidates(origin), count, origin), []
+        receipts, bought = [], vendor.labeller.bought
+        while (left := count - (vendor.labeller.bought - bought)) > 0 and (found := self._label(labeller, left)):
+            receipts += found
+        return receipts
+
+    def _label(self, labeller: Offer, count: int) -> list[Receipt]:
+        """One choice of records, in as many orders as it takes."""
+        vendor, model, receipts = labeller.vendor, self.state.spec.model, []
+        assert vendor.origin.spec
+        candidates = self._candidates(vendor.origin)
+        if vendor.origin.spec.select != "random" and not (vendor.slow or model.run_cost or model.max_runs):
+            # Where training is free and labels are quick, the model learns from each part before it chooses the next.
+            count = min(count, max(LEAST_CHOICE, self.model.records // 3, vendor.terms.min_order))
+        chosen = self._choose(candidates, count, vendor.origin)
         while len(chosen) and labeller.is_open:
             found = (
                 self.desk.order([(labeller, len(chosen))], chosen)
-                if vendor.labeller.line
+                if vendor.line
                 else self._label_here(labeller, chosen)
             )
             if not found:
@@ -64,7 +79,7 @@ class Labelling:
     def _choose(self, candidates: pa.Table, count: int, origin: Origin) -> pa.Table:
         assert origin.spec
         method, seed = origin.spec.select, self.state.spec.seed + self.desk.journal.next_order
-        if method == "random" or len(candidates) <= count or not self.model.can_be_trained():
+        if method == "random" or len(candidates) <= count or not self.model.records:
             rows = np.random.default_rng(seed).permutation(len(candidates))[:count]
         elif method == "k-centres":
             features, chosen = self.model.embed(candidates)

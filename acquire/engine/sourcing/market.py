@@ -144,7 +144,8 @@ class Market:
     def estimate(self, needs: np.ndarray, shares: np.ndarray | None = None) -> tuple[Estimate, np.ndarray]:
         """What filling `needs` would cost, and how many records of each cannot be had at any price."""
         problem, survey, vendors = self.problem(needs, shares), self.survey, self.state.vendors
-        history = tuple(map(np.array, zip(*map(self.history, self.offers), strict=True)))
+        queries, hits, duplicates = map(np.array, zip(*map(self.history, self.offers), strict=True))
+        history = queries, hits, duplicates
         stock = np.array([survey.stock[v] if survey.knows(v) else np.zeros(len(needs)) for v in vendors])
         counted = np.array([survey.knows(offer.vendor) for offer in self.offers])
         only_files = ~(self.possible & ~counted[:, None]).any(axis=0)
@@ -155,10 +156,10 @@ class Market:
         )
         found = estimate(**problem | {"needs": can}, history=history, seed=self.state.spec.seed)
         for _ in range(3 if len(survey.repeats[0]) else 0):  # each record bought twice is one more to buy
-            queries = {
+            planned = {
                 offer.vendor: count for offer, count in zip(self.offers, found.queries, strict=True) if not offer.group
             }
-            bought = np.nan_to_num([queries[v] / max(v.supply, 1) for v in vendors])
+            bought = np.nan_to_num([planned[v] / max(v.supply, 1) for v in vendors])
             more = np.where(only_files, np.minimum(can + survey.overlap(bought).round(), stock.sum(axis=0)), can)
             found = estimate(**problem | {"needs": more * (can > 0)}, history=history, seed=self.state.spec.seed)
         return found, np.minimum(needs - can + found.short, needs).astype(np.int64)
