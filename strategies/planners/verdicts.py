@@ -44,18 +44,14 @@ class Verdicts:
         """`best` is the best chance that can be bought, and `at_floors` the chance with the required counts alone."""
         terms = self.terms
         verdict: Verdict = "out_of_reach"
-        reason = f"The best purchase within the budget and the supply has a chance of {percent(best)}"
         if np.isnan(best):
             reason = "The fitted curve does not meet the target within the budget and the supply."
-        elif terms.risk is not None:
-            reason += f", short of the {100 * (1 - terms.risk):.4g}% asked for."
-        elif best >= FAIR:
-            verdict, reason = (
-                "not_worth_it",
-                f"Every purchase costs more than it is likely to save of the penalty. {reason}.",
-            )
         else:
-            reason += "."
+            short = "" if terms.risk is None else f", short of the {100 * (1 - terms.risk):.4g}% asked for"
+            reason = f"The best purchase within the budget and the supply has a chance of {percent(best)}{short}."
+        if terms.risk is None and best >= FAIR:
+            verdict = "not_worth_it"
+            reason = f"Every purchase costs more than it is likely to save of the penalty. {reason}"
         if (terms.most == terms.least).all():
             reason = "The budget and the supply allow no more data."
         elif self._worsens():

@@ -1,4 +1,4 @@
-"""Fits an ensemble of networks to episodes, on a GPU where there is one."""
+"""Fits an ensemble of networks to episodes."""
 
 import math
 from collections.abc import Callable
@@ -24,26 +24,23 @@ def train(
     report: Callable[[str], None],
 ) -> Weights:
     """A set of episodes has one shape. Each step's batch is shared among the sets by their sizes."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    on_gpu = device.type == "cuda"
     torch.manual_seed(0)
-    torch.backends.cuda.matmul.allow_tf32 = True
     weights = {}
     for layer, (inputs, outputs) in layer_shapes(width, blocks).items():
-        values = torch.randn(members, inputs + 1, outputs, device=device) / inputs**0.5
+        values = torch.randn(members, inputs + 1, outputs) / inputs**0.5
         weights[layer] = (values * (0.3 if layer.startswith(("gather", "narrow", "out")) else 1)).requires_grad_()
-    sets = [{name: torch.from_numpy(values).to(device) for name, values in each.items()} for each in episodes]
-    rate, running = torch.tensor(1e-5, device=device), torch.zeros((), device=device)
+    sets = [{name: torch.from_numpy(values) for name, values in each.items()} for each in episodes]
     momenta = {layer: torch.zeros_like(values) for layer, values in weights.items()}
     counts = [len(each["gain"]) for each in sets]
     batches = [max(round(batch * count / sum(counts)), 1) for count in counts]
-
-    def step() -> None:
+    running, every = 0.0, max(steps // 10, 1)
+    for done in range(1, steps + 1):
+        rate = RATE * min(done / (0.02 * steps), 1 - done / steps)
         for each, size in zip(sets, batches, strict=True):
-            rows = torch.randint(len(each["gain"]), (members, size), device=device)
+            rows = torch.randint(len(each["gain"]), (members, size))
             part = _loss(weights, {name: values[rows].float() for name, values in each.items()}) * size / sum(batches)
             part.backward()
-            running.add_(part.detach())
+            running += part.item()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         with torch.no_grad():
             for layer, values in weights.items():
@@ -51,15 +48,10 @@ def train(
                 direction = values.grad.lerp(momenta[layer].lerp_(values.grad, 0.05), 0.95)
                 values -= rate * (_orthogonal(direction) + DECAY * values)
                 values.grad = None
-
-    take_step, every = _as_graph(step) if on_gpu else step, max(steps // 10, 1)
-    for done in range(1, steps + 1):
-        rate.fill_(RATE * min(done / (0.02 * steps), 1 - done / steps))
-        take_step()
         if done % every == 0:
-            report(f"step {done:,} of {steps:,}: loss {running.item() / every:.3f}")
-            running.zero_()
-    return {layer: values.detach().cpu().numpy() for layer, values in weights.items()}
+            report(f"step {done:,} of {steps:,}: loss {running / every:.3f}")
+            running = 0.0
+    return {layer: values.detach().numpy() for layer, values in weights.items()}
 
 
 def _orthogonal(x: torch.Tensor) -> torch.Tensor:
@@ -71,18 +63,6 @@ def _orthogonal(x: torch.Tensor) -> torch.Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
-
-
-def _as_graph(step: Callable[[], None]) -> Callable[[], None]:
-    """A step is a thousand small kernels, and launching them one by one takes longer than running them."""
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for _ in range(3):
-            step()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step()
-    return graph.replay
 
 
 def _loss(weights: Weights, batch: Batch) -> torch.Tensor:
