@@ -14,11 +14,11 @@ from acquire.strategies.samplers.purchase import Purchase
 GRAIN = 0.0007  # of the campaign's cost: a smaller order than this saves too little to be worth a batch
 SURE = 0.5  # the part bought at once of what every future needs
 LUCK = 1.2  # the futures' spread in luck, against its true spread
-DOUBT = 5.5  # the same for the variance of learnt shares
-HORIZON = 0.055  # the part of the spend to come that a better source might save
-OPTIMISM = 0.5  # weight of a source's standard deviation in worth
-ONE_HIT = 0.26  # weight of what one lucky hit would show
-NEAR_TOP = 0.28  # sources whose score is this near the top, as a part of its lead, are ordered together
+DOUBT = 3.5  # the same for the variance of learnt shares
+HORIZON = 0.018  # the part of the spend to come that a better source might save
+OPTIMISM = 0.9  # weight of a source's standard deviation in worth
+ONE_HIT = 0.58  # weight of what one lucky hit would show
+NEAR_TOP = 0.26  # sources whose score is this near the top, as a part of its lead, are ordered together
 AUDIT = 0.02  # the most, of the spend to come, that goes on checking claims
 GROWTH = 0.3  # of a learnt source's records so far: the most that one order adds
 
@@ -128,7 +128,7 @@ class Auto(Sampler):
         if not (worthy & (claimed | (self.queries == 0))).any():
             return np.zeros(len(costs))
         entry, to_go = problem.price(problem.smallest_orders()), futures.plan @ self.purchase.costs
-        quick = 0.35 * np.sqrt(futures.needs.sum() / worthy.sum()) * costs[worthy].min() / costs
+        quick = 0.25 * np.sqrt(futures.needs.sum() / worthy.sum()) * costs[worthy].min() / costs
         slow = np.minimum(np.maximum(0.1 * to_go / worthy.sum() / costs, 20), futures.needs.sum() / 2)
         sizes = np.maximum(np.where(problem.slow, slow, np.maximum(quick, 2 * problem.fees / costs)), 1)
         # A source that claims to be poor would never be tried, so a long campaign checks each claim.
@@ -144,7 +144,7 @@ class Auto(Sampler):
         spent += problem.fees
         horizon = np.sqrt(np.log1p(HORIZON * (futures.plan @ costs) / spent))
         one_hit = yields.promise @ (futures.prices * bills) / max(bills.sum(), 1e-300) / spent
-        hope = (worth + 0.02) ** 0.45  # one hit seldom rescues a source that has proved poor
+        hope = (worth + 0.02) ** 0.7  # one hit seldom rescues a source that has proved poor
         return OPTIMISM * doubt * np.sqrt(2 * horizon) + ONE_HIT * one_hit * horizon * hope
 
     def _sizes(self, futures: Futures, score: Floats, best: int, learnt: Flags, grain: float) -> Floats:
@@ -154,7 +154,7 @@ class Auto(Sampler):
         # Where the futures disagree, one source takes a small step, so that the luck shows before more is spent.
         sure[best] = max(sure[best], least[best], 0.03 * likely[best], 0.3 * amounts[len(amounts) // 4, best])
         near_top = score >= score[best] - NEAR_TOP * max(score[best] - 0.9, 0.02)
-        trial = np.maximum(np.maximum(0.023 * (futures.plan @ costs) / costs, 0.16 * likely), least)
+        trial = np.maximum(np.maximum(0.005 * (futures.plan @ costs) / costs, 0.15 * likely), least)
         return np.where(learnt, near_top * (score > 0) * trial, sure)
 
     def _in_few_orders(self, orders: Floats, futures: Futures, learnt: Flags, grain: float) -> Floats:

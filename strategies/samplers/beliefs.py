@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acquire.strategies.samplers.prior import lifts, typical_shares
+from acquire.strategies.samplers.prior import PRIOR_HITS, lifts, prior_hits, typical_shares
 from acquire.strategies.samplers.problem import Counts, Flags, Floats, Problem
 from acquire.strategies.samplers.tally import Tally
 
-PRIOR_HITS = 0.9  # what the prior weighs. A strong one abandons the best source of a rare group.
 CLAIM_HITS = 8.0  # what a vendor's claim weighs
 CLAIM_PROMISE = 0.15  # how much less a claimed source is likely to surprise than an unknown one
 CHANGED = 28.0  # deviance at which a source is taken to have changed: over five standard deviations
@@ -63,14 +62,14 @@ class Beliefs:
         mean = self._stated_now() * np.clip((hits + 3) / (hits_due + 3), fresh, 1)[:, None] * may_hold
         variance, promise = np.zeros_like(mean), np.zeros_like(mean)
         if (learnt := ~self.trusted & may_hold).any():
-            prior, lift = self._prior(learnt)
-            weight = np.where(self.claims, CLAIM_HITS, PRIOR_HITS)
+            prior, weight, lift = self._prior(learnt)
+            weight = np.where(self.claims, CLAIM_HITS, weight)
             prior = np.where(self.claims, np.maximum(self.stated, 1e-3 * prior), prior)
             exposure = self.records[:, None] + weight / prior
             unseen = (fresh * np.maximum(np.exp(-tally.queries / problem.population), 1e-9))[:, None]
             mean = np.where(learnt, np.minimum((self.hits + weight) / exposure, 1) * unseen, mean)
             variance = learnt * mean * unseen / exposure
-            promise = np.where(self.claims, CLAIM_PROMISE, lift**0.7) * learnt
+            promise = np.where(self.claims, CLAIM_PROMISE, lift**0.8) * learnt
         return Yields(mean, variance, promise)
 
     def _stated_now(self, source: int | slice = slice(None)) -> Floats:
@@ -82,15 +81,16 @@ class Beliefs:
         fading = np.maximum(np.exp(-self._drawn[source] / population), 1e-9)
         return np.where(tally.counted[source, None], counted, self.stated[source] * fading[..., None])
 
-    def _prior(self, learnt: Flags) -> tuple[Floats, Floats]:
+    def _prior(self, learnt: Flags) -> tuple[Floats, Floats, Floats]:
+        """Its mean, its weight in hits, and how far the mean is above the group's typical share."""
         lift, tried = np.ones(self.problem.shape), learnt.any(axis=1) & (self.records > 0)
         if not tried.any():
-            return lift / max(int(np.count_nonzero(self.problem.needs)), 2), lift
+            return lift / max(int(np.count_nonzero(self.problem.needs)), 2), PRIOR_HITS * lift, lift
         hits, records = self.hits[tried], self.records[tried]
         typical = typical_shares(hits, records)
         if len(typical) <= MOST_COMPARED:
             lift[tried] = lifts(hits, records, typical)
-        return np.minimum(typical * lift, 1.0), lift
+        return np.minimum(typical * lift, 1.0), prior_hits(hits, records, typical), lift
 
     def _weigh_duplicates(self, source: int, queries: int, hits: Counts, duplicates: int) -> None:
         """Compare the order with what was foreseen. A shortfall is overlap with other sources, and will go on."""
