@@ -15,7 +15,7 @@ from acquire.strategies.samplers.tally import Tally
 
 WORK = 4_000  # shares, past which fewer futures are drawn
 HINDSIGHT = 0.1  # standard deviations of cost that knowing the luck beforehand would save
-TRYING = 0.3  # the most that trying other sources costs, in standard deviations of the planned sources' worth
+TRYING = 0.2  # the most that trying other sources costs, in standard deviations of the planned sources' worth
 OVERSURE = 1.5  # times the posterior variance: the plan's sources were picked for looking good
 LEARNING = 0.6  # the most that is lost, of what keeping to today's plan would lose, before better sources are found
 
@@ -122,8 +122,8 @@ def _while_learning(
     """Amounts and prices for each way that the true shares may fall."""
     futures, costs = [], purchase.costs
     scale = OVERSURE * yields.variance / np.maximum(yields.mean, 1e-300)
-    # A source outside the plan gets no credit for being better than it looks: finding that out costs as much.
-    most = np.where(plan[:, None] > 0, 1, yields.mean)
+    # A source outside the plan gets little credit for being better than it looks: finding that out costs as much.
+    most = np.where(plan[:, None] > 0, 1, yields.mean + np.sqrt(yields.variance))
     total, step = (yields.mean * (scale > 0)).sum(axis=1), np.maximum(scale.max(axis=1), 1e-15)
     whole, others = np.maximum(total, 1), np.maximum(1 - total, 0)
     for needs in scenarios:
