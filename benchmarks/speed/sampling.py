@@ -49,7 +49,7 @@ def main() -> None:
         for peer, shares in (("ratiocoll", "known"), ("epsilon-greedy", "unknown"))
         for name, queries in ((peer, SINGLE_QUERIES), ("auto", SINGLE_QUERIES), ("auto", 2e6), ("auto", 2e7))
     ]
-    rows += [campaign("auto", shares, 200, 1000, 2e6) for shares in ("known", "unknown")]
+    rows += [campaign("auto", shares, 50, 200, 2e6) for shares in ("known", "unknown")]
     print(table(["sampler", "shares", "size", "queries", "batches", "orders", "deciding, s", "µs a query"], rows, 3))
     rows = []
     for sources, groups, queries in ((16, 50, 2e4), (16, 50, 2e7), (200, 1000, 2e6)):
