@@ -11,6 +11,7 @@ from acquire.core.errors import InputError
 TITLES = {
     "paper": "The paper's protocol: targets that can be reached, from a tenth of the data. Cost ratio 0 is the least.",
     "regret": "Regret: spend and penalty over the least possible, in units of the price of all the data.",
+    "forecast": "Forecasts from a tenth of the data: pinball loss in points, and how often the 90% interval held.",
     "campaigns": "Campaigns that train real models, with targets set from the first score alone.",
 }
 
@@ -22,7 +23,7 @@ TITLES = {
     "--planner",
     "planners",
     multiple=True,
-    help="auto, loc, loc/arctan, file.py:name, ...; repeat it. [default: auto, loc, regression]",
+    help="auto, loc, loc/arctan, file.py:name, ...; repeat it. [default: auto, loc, loc/saturating]",
 )
 @click.option(
     "--rounds", multiple=True, type=click.IntRange(1), default=(1, 3, 5), show_default=True, help="Repeat it to sweep."
@@ -76,21 +77,21 @@ def command(protocol: str, planners: tuple[str, ...], plot: Path | None, as_json
     Without them, the curves are synthetic.
     """
     from acquire.benchmarks.compare import as_table, check_plot, show
+    from acquire.benchmarks.compare import plot as draw
     from acquire.benchmarks.planning.play import find_planner
 
     check_plot(plot)
-    planners = tuple(dict.fromkeys(planners)) or ("auto", "loc", "regression")
+    planners = tuple(dict.fromkeys(planners)) or ("auto", "loc", "loc/saturating")
     for name in planners:
         find_planner(name)
     if options["data" if protocol != "campaigns" else "curves"]:
-        raise InputError("CURVES go with --protocol regret or paper, and --data with --protocol campaigns.")
+        raise InputError("CURVES go with --protocol regret, paper or forecast, and --data with --protocol campaigns.")
     rows, bands = (
         _campaigns(planners, options) if protocol == "campaigns" else (_curves(protocol, planners, options), [])
     )
-    plotted = ("missed", "declined", "cost / least") if protocol == "campaigns" else ()
-    show(
-        rows + bands * as_json, as_json=as_json, plot_to=plot, title=TITLES[protocol], method="planner", plotted=plotted
-    )
+    show(rows + bands * as_json, as_json=as_json, title=TITLES[protocol], method="planner")
+    if plot:
+        draw(rows, plot, figures=("missed", "declined") if protocol == "campaigns" else ())
     if bands and not as_json:
         click.echo(f"\n{as_table(bands, 'first promise', 'planner')}")
 
@@ -106,7 +107,7 @@ def _campaigns(planners: tuple[str, ...], options: dict[str, Any]) -> tuple[list
 
 
 def _curves(protocol: str, planners: tuple[str, ...], options: dict[str, Any]) -> list:
-    from acquire.benchmarks.planning.comparisons import compare_on_curves
+    from acquire.benchmarks.planning.comparisons import compare_forecasts, compare_on_curves
     from acquire.benchmarks.planning.protocols import cases
     from acquire.benchmarks.planning.tables import read_worlds, synthetic_worlds
     from acquire.benchmarks.planning.worlds import lattice
@@ -123,6 +124,8 @@ def _curves(protocol: str, planners: tuple[str, ...], options: dict[str, Any]) -
             f"None of the {len(worlds)} curve(s) chosen can be used."
             " Each needs 2 sizes below a tenth of its largest, and room to improve after that tenth."
         )
+    if protocol == "forecast":
+        return compare_forecasts(found, planners, jobs=options["jobs"], dask=options["dask"])
     if correction is None and any(name.startswith("corrected") for name in planners):
         first = found[0].world
         correction = fit_correction(lattice(first.axes), first.scores.ravel(), metric=first.metric)

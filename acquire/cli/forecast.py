@@ -77,7 +77,7 @@ def command(
     table = read_scores(scores, sizes, score, metric)
     goal, pools = None if target is None else _number(target, "--target"), table.pools
     common: dict[str, Any] = {"metric": table.metric, "noise": noise}
-    options = common | {
+    options: dict[str, Any] = common | {
         "method": "auto" if terms["method"] == "auto" else "loc",
         "family": terms["family"],
         "seed": terms["seed"],

@@ -68,5 +68,6 @@ def _plan(result: dict[str, Any]) -> str:
             lambda sizes: _amounts([float(f"{size:.2g}") for size in sizes], pools),
         )
         sure = f"a 90% chance about {rounded(likely)}" if likely else f"{HORIZON:,} times the data gives no 90% chance"
-        lines.append(f"An even chance takes a total of about {rounded(even)}, and {sure}.")
+        lead = "An even chance" if len(pools) == 1 else "In today's mix, an even chance"
+        lines.append(f"{lead} takes a total of about {rounded(even)}, and {sure}.")
     return "\n".join(lines)

@@ -8,7 +8,7 @@ import numpy as np
 
 from acquire.benchmarks.compare import Row, run_all, summarise
 from acquire.benchmarks.planning.campaigns import Table, campaign
-from acquire.benchmarks.planning.protocols import Case, judge
+from acquire.benchmarks.planning.protocols import Case, judge, judge_forecasts
 
 FIGURES = {"paper": ("failure", "cost ratio"), "regret": ("regret", "overpromise")}
 BANDS = (0, 0.6, 0.8, 0.9, 0.95, 1.0001)
@@ -34,6 +34,15 @@ def compare_on_curves(
         ]
         rows += summarise(setting, planners, means)
     return rows
+
+
+def compare_forecasts(cases: Sequence[Case], forecasters: Sequence[str], **where: Any) -> list[Row]:
+    curves = {(case.world.suite, case.world.name): case for case in cases}
+    results = run_all(judge_forecasts, [(case, forecasters) for case in curves.values()], **where)
+    suites: dict[str, list] = {}
+    for (suite, _), result in zip(curves, results, strict=True):
+        suites.setdefault(suite, []).append(result)
+    return [row for suite, runs in suites.items() for row in summarise(suite, forecasters, runs)]
 
 
 def compare_in_campaigns(

@@ -1,4 +1,4 @@
-"""Two ways to judge a planner on a known curve: the paper's, and regret."""
+"""Ways to judge a method on a known curve: the paper's protocol, regret, and its forecast alone."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,16 @@ from itertools import product
 
 import numpy as np
 
-from acquire.benchmarks.planning.play import play
+from acquire.benchmarks.planning.play import find_planner, play
 from acquire.benchmarks.planning.worlds import World, lattice
-from acquire.strategies.metrics import meets, to_error
+from acquire.strategies.forecasters import fit_forecast
+from acquire.strategies.metrics import higher_is_better, meets, to_error
 
 START = 0.1  # of the data, as in the paper
 PAPER_PENALTY = 200  # times the price of all the data: the paper's 10^7 records, where CIFAR has 50,000
 PAPER_SUPPLY = 10  # times the data; the paper has no limit
 SWEEP = (0.2, 0.5, 0.8)  # of the way from the first score to the last
+LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 CUTS, STAKES = (0.1, 0.25), (1, 5)
 
 
@@ -45,7 +47,10 @@ def cases(
     """`paper` sweeps targets that can be reached. `regret` sets them from the first score alone, so many cannot be."""
     for world in worlds:
         owned, costs = np.ceil(START * world.limits).astype(np.int64), np.array(prices or [1.0] * len(world.axes))
-        if any((axis < 0.9 * have).sum() < 2 for axis, have in zip(world.axes, owned, strict=True)):
+        if any(
+            (axis < 0.9 * have).sum() < 2 + (protocol == "forecast")
+            for axis, have in zip(world.axes, owned, strict=True)
+        ):
             continue
         first, last = to_error(world.score(np.stack([owned, world.limits])), world.metric)
         everything = float((world.limits - owned) @ costs)
@@ -79,5 +84,22 @@ def judge(case: Case, planners: Sequence[str], correction: float | None = None) 
                 "regret": (loss - min(least, case.penalty)) / case.everything,
                 "overpromise": outcome.promised - outcome.met if outcome.spent else np.nan,
             }
+        )
+    return results
+
+
+def judge_forecasts(case: Case, forecasters: Sequence[str]) -> list[dict[str, float]]:
+    """From the measured points up to what is owned to those past it. Pinball is in points, or per cent of a loss."""
+    world, results = case.world, []
+    sizes, scores = lattice(world.axes), world.scores.ravel()
+    seen = (sizes <= case.owned).all(axis=1)
+    ahead = ~seen & (sizes >= sizes[seen].max(axis=0)).all(axis=1)
+    for name in forecasters:
+        forecast = fit_forecast(sizes[seen], scores[seen], metric=world.metric, **find_planner(name))
+        said, truth = forecast.quantiles(sizes[ahead], LEVELS), scores[ahead, None]
+        misses = truth - said if higher_is_better(world.metric) else np.log(truth.clip(1e-9) / said.clip(truth / 100))
+        held = (misses[:, 0] >= 0) & (misses[:, -1] <= 0)
+        results.append(
+            {"pinball": 100 * np.maximum(LEVELS * misses, (LEVELS - 1) * misses).mean(), "coverage": held.mean()}
         )
     return results

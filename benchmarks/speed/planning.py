@@ -97,7 +97,7 @@ def main() -> None:
         )
         points = problem(pools, "auto", repeats)
         forecast = seconds(partial(fit_forecast, points["sizes"], points["scores"]))
-        times = [f"{1e3 * value:,.0f}" if value > 0 else "" for value in (plain, loc, auto, forecast)]
+        times = [f"{1e3 * value:,.1f}" if value > 0 else "" for value in (plain, loc, auto, forecast)]
         rows.append(
             [
                 pools,

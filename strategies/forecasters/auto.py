@@ -12,6 +12,10 @@ from acquire.strategies.forecasters.network import Weights, decode, encode, stor
 from acquire.strategies.forecasters.points import refuse
 from acquire.strategies.metrics import higher_is_better, to_error
 
+# Over several pools, single noisy runs make the network too sure: at 1, one-round plans at a risk of 0.1 miss 14% of
+# the time in `acquire bench planning --protocol campaigns`.
+NOISY_SURFACE_SPREAD = 1.2
+
 
 class LearntForecast(Forecast):
     """At each size, a Gaussian mixture over -log(error), from a network fitted to measured and simulated curves.
@@ -32,6 +36,7 @@ class LearntForecast(Forecast):
         self._measured = sizes.any(axis=0)
         self._evidence = evidence = read_points(sizes[:, self._measured], scores, metric, noise)
         self._floor = evidence.jitter**2 + doubt**2
+        self._spread = NOISY_SURFACE_SPREAD if noise and self._measured.sum() > 1 else 1.0
         weights = weights or stored_weights("curve" if self._measured.sum() == 1 else "surface")
         present = np.ones((1, 1, len(evidence.features)), dtype=np.float32)
         self._arrays = {
@@ -60,7 +65,7 @@ class LearntForecast(Forecast):
         weights, gains, sds = (
             _cast(xp, part[:, 0].swapaxes(0, 1).reshape(len(at), -1), xp.float64) for part in members
         )
-        sds = ((evidence.scale * sds) ** 2 + self._floor) ** 0.5
+        sds = ((self._spread * evidence.scale * sds) ** 2 + self._floor) ** 0.5
         return weights / weights.sum(-1, keepdims=True), float(evidence.skill) + evidence.scale * gains, sds
 
     def _quantiles(self, at: np.ndarray, levels: np.ndarray) -> np.ndarray:

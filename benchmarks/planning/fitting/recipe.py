@@ -38,7 +38,7 @@ RECIPES = {
 def draw_episodes(
     recipe: Recipe, measured: list[World], trained: list[World], effort: float = 1
 ) -> list[dict[str, np.ndarray]]:
-    sets = []
+    sets: list[dict[str, np.ndarray]] = []
     for pools, count in recipe.episodes.items():
         sources = _by_suite(measured, pools, recipe.measured) + _by_suite(trained, pools, recipe.trained, even=True)
         if pools > 1:

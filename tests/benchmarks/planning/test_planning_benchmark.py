@@ -91,3 +91,9 @@ def test_campaigns_report_promises_by_band():
     assert rows["risk 0.4, 2 rounds, 2 pools", "auto", "declined"]["runs"] == 4
     promises = [row["mean"] for row in rows.values() if row["figure"] == "promised"]
     assert min(promises) >= 0.6 - 1e-6
+
+
+def test_autos_intervals_hold_where_the_bootstraps_do_not():
+    rows = bench("--protocol", "forecast", "--repeats", 20, "--planner", "auto", "--planner", "loc")
+    assert rows["synthetic", "auto", "coverage"]["mean"] > 0.8 > rows["synthetic", "loc", "coverage"]["mean"]
+    assert rows["synthetic", "loc", "pinball"]["gap_low"] > 0
