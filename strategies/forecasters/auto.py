@@ -9,7 +9,7 @@ from acquire.strategies.forecasters.base import Forecast
 from acquire.strategies.forecasters.evidence import read_points, to_skill
 from acquire.strategies.forecasters.mixture import mixture_cdf, mixture_quantiles
 from acquire.strategies.forecasters.network import Weights, decode, encode, stored_weights
-from acquire.strategies.forecasters.points import refuse
+from acquire.strategies.forecasters.points import LEAST_POINTS, count_distinct, refuse
 from acquire.strategies.metrics import higher_is_better, to_error
 
 # Over several pools, single noisy runs make the network too sure: at 1, one-round plans at a risk of 0.1 miss 14% of
@@ -45,6 +45,12 @@ class LearntForecast(Forecast):
             "mix": (evidence.largest / evidence.largest.sum()).astype(np.float32)[None, None],
             "largest": evidence.largest,
         }
+        self._alone: tuple[int, LearntForecast] | None = None
+        for pool in np.flatnonzero(self._measured) if self._measured.sum() > 1 else ():
+            rows = sizes.sum(axis=1) == sizes[:, pool]
+            if count_distinct(sizes[rows]) >= LEAST_POINTS and sizes[rows, pool].max() == sizes[:, pool].max():
+                self._alone = int(pool), LearntForecast(sizes[rows][:, [pool]], scores[rows], metric, noise, doubt)
+                break
 
     @cached_property
     def _tensors(self) -> Weights:
@@ -59,6 +65,24 @@ class LearntForecast(Forecast):
         return mixture_cdf(xp, weights, ((means - wanted) / sds)[..., None]).clip(0, 1)
 
     def _mixture(self, xp: Any, at: Any) -> tuple[Any, Any, Any]:
+        """Where one pool was measured alone, as real data is beside what was made from it, its own curve leads.
+
+        The other pools then add what they would add today, and that fades as the pool grows.
+        """
+        if not self._alone:
+            return self._from_network(xp, at)
+        pool, alone = self._alone
+        largest = float(alone.sizes.max())
+        held = xp.stack([size.clip(max=largest) if place == pool else size for place, size in enumerate(at.T)], 1)
+        weights, means, sds = self._from_network(xp, held)
+        mean = (weights * means).sum(-1, keepdims=True)
+        variance = (weights * (sds**2 + (means - mean) ** 2)).sum(-1, keepdims=True)
+        weights, means, _ = alone._from_network(xp, held[:, [pool]])
+        added, fade = mean - (weights * means).sum(-1, keepdims=True), largest / at[:, [pool]].clip(min=largest)
+        weights, means, sds = alone._from_network(xp, at[:, [pool]])
+        return weights, means + fade * added, (sds**2 + fade**2 * variance) ** 0.5
+
+    def _from_network(self, xp: Any, at: Any) -> tuple[Any, Any, Any]:
         arrays, evidence = self._arrays if xp is np else self._tensors, self._evidence
         growth = _cast(xp, at[:, self._measured] / arrays["largest"], xp.float32)
         members = decode(xp, arrays, arrays["pools"], growth[None, None], arrays["mix"])

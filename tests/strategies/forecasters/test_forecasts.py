@@ -163,3 +163,10 @@ def test_a_forecast_imports_neither_torch_nor_sklearn():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "numpy" in loaded
     assert not {"torch", "sklearn", "pandas"} & set(loaded)
+
+
+def test_a_pool_measured_alone_is_forecast_by_its_own_curve():
+    real, scores = [25, 50, 100, 200, 400], [0.5, 0.62, 0.72, 0.8, 0.86]
+    sizes = [*([size, 0] for size in real), [400, 30], [400, 100]]
+    together = fit_forecast(sizes, [*scores, 0.86, 0.86]).quantiles([[6400, 100], [400, 100]], [0.5])[:, 0]
+    assert together == pytest.approx([fit_forecast(real, scores).quantiles([6400], [0.5])[0, 0], 0.86], abs=0.01)
