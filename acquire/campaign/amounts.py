@@ -2,7 +2,7 @@
 
 import math
 import re
-from decimal import Decimal
+from decimal import ROUND_FLOOR, Decimal
 
 from acquire.campaign.spec import Data
 from acquire.core import units
@@ -60,9 +60,12 @@ class Measure:
         if not price.per_record and not self.fixed:
             return price.amount, True
         each = price.amount if price.per_record else price.amount * (self.fixed or 1)
-        if abs(each - round(each, PLACES)) > each / 1000:
+        kept = round(each, 15).quantize(
+            Decimal(1).scaleb(-PLACES), ROUND_FLOOR
+        )  # down, so that $12 buys an hour at $12 an hour
+        if each - kept > each / 1000:
             raise InputError(f"{place}: {text} is {each:.3g} a record, too fine for the ledger's {PLACES} places.")
-        return round(each, PLACES), False
+        return kept, False
 
     def _convert(self, amount: str, to: str, place: str) -> Decimal:
         try:

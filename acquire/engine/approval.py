@@ -27,7 +27,7 @@ class Approval:
     def require(self, nanos: int, quote: Callable[[], Quote]) -> None:
         """Get approval to commit this much more, unless it has been given already."""
         state, used = self.state, self.state.spent + self.state.committed
-        if not nanos or used + min(nanos, state.left) <= self.approved:
+        if not min(nanos, state.left) or used + min(nanos, state.left) <= self.approved:
             return
         asked = quote()
         if asked["cost_high"] is None:

@@ -13,10 +13,13 @@ from acquire.engine.scoring.targets import Targets
 from acquire.engine.sourcing.market import Market
 from acquire.engine.sourcing.survey import file_tables
 from acquire.engine.state import State
+from acquire.ledger import versions
+from acquire.records.columns import WITHHELD
 from acquire.records.intake import Origin
 from acquire.strategy import find_sampler
 
 NEAR = 0.8  # a value this like another is taken for a slip of the pen
+MOST_CLASSES = 100  # a label with more values is taken for a quantity
 
 
 def check_campaign(state: State) -> list[str]:
@@ -24,7 +27,7 @@ def check_campaign(state: State) -> list[str]:
     try:
         find_sampler(state.spec.strategy.sampler, state.loaded.folder)
         _check_model(state)
-        return _check_columns(state)
+        return [*_check_columns(state), *versions.late_edits(state.ledger, state.terms)]
     except InputError as error:
         raise InputError(f"{state.loaded.name}, {error} Nothing was spent.") from None
 
@@ -111,6 +114,10 @@ def _check_model(state: State) -> None:
         find_planner(state), Targets(state)
         if spec.strategy.planner == "corrected" and spec.strategy.correction is None:
             raise InputError('[strategy] planner = "corrected" needs a correction, such as 0.02.')
+        if state.held.validation_file and len(state.held.held_out) and state.held.held_out.all():
+            raise InputError(
+                "[data]: every owned record is also in validation, so none could be trained on. Split them."
+            )
         if spec.model.type == "sklearn" and not state.held.validation:
             raise InputError(
                 "[data]: there are no labelled records to validate on. Give validation, or more owned records."
@@ -124,19 +131,45 @@ def _check_file(state: State, origin: Origin, columns: list[str]) -> list[str]:
     label = data.label if sells_labels or origin.kind in ("labelled", "synthetic") else None
     for column in filter(None, [*data.id, data.media, state.intake.measure.column, label, *source.values]):
         if not values.find_column(columns, column):
-            way_out = suggest(column, columns) or f' Name yours with rename = {{ theirs = "{column}" }}.'
-            raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{way_out}')
+            raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{_way_out(column, columns)}')
+    blocks = state.intake.blocks
+    unmatched = [next((c for c in block.columns if not values.find_column(columns, c)), None) for block in blocks]
+    if all(unmatched) and not spec.goal and data.label not in unmatched and len(spec.sources) > 1:
+        problem = f'there is no column "{unmatched[0]}", so no record could count.'
+        raise InputError(f"[sources.{origin.name}]: {problem}{_way_out(str(unmatched[0]), columns)}")
     held = state.held.validation_file or state.held.owned
     if not held:
         return []
-    theirs, ours = (
-        {n for n in names if n != data.label and n[:1] != "_"} for names in (columns, held.table.column_names)
-    )
-    if not data.id and not data.media and theirs != ours:
-        odd = listed(sorted(theirs ^ ours))
+    if label and spec.goal:
+        _check_labels(state, origin, label)
+    rules = state.intake.rules
+    theirs, ours = (set(rules.content_columns(names)) - {data.label} for names in (columns, held.table.column_names))
+    if not data.id and not data.media and theirs != ours and not (rules.only and theirs > ours):
+        odd = listed(sorted(map(str, theirs ^ ours)))
         return [f"{origin.name} and your own records differ in columns ({odd}), so duplicates need [data] id."]
-    absent = sorted(set(spec.model.features or ours) - theirs - set(spec.model.ignore)) if spec.goal else []
+    absent = sorted(map(str, {*(spec.model.features or ours)} - theirs - {*spec.model.ignore})) if spec.goal else []
     return [f"{origin.name} lacks columns that the model trains on: {listed(absent)}."] * bool(absent)
+
+
+def _way_out(column: str, columns: list[str]) -> str:
+    return suggest(column, columns) or f' Name yours with rename = {{ theirs = "{column}" }}.'
+
+
+def _check_labels(state: State, origin: Origin, label: str) -> None:
+    """A file whose classes are spelt another way would only teach the model wrong answers."""
+    validation = state.held.validation
+    ours = distinct(validation[label])[0].to_pylist() if validation else []
+    if not validation or len(ours) > min(MOST_CLASSES, len(validation) / 3):
+        return
+    theirs: set[str] = set()
+    for table in file_tables(state.files[origin], origin, state.intake, whole=False):
+        theirs.update(distinct(table[label if label in table.column_names else WITHHELD])[0].to_pylist())
+        if set(map(values.fold, theirs)) & set(map(values.fold, ours)):
+            return
+    raise InputError(
+        f"[sources.{origin.name}]: its labels ({listed(sorted(theirs))}) are none of those that the model is scored "
+        f"on ({listed(sorted(ours))}). Map them with values.{label}, or add validation records that have them."
+    )
 
 
 def _check_columns(state: State) -> list[str]:

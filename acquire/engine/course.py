@@ -7,7 +7,7 @@ import numpy as np
 
 from acquire.core.money import show
 from acquire.engine import checks
-from acquire.engine.quote import Quote, Step, blank_quote, listed, purchase_quote
+from acquire.engine.quote import Quote, Step, blank_quote, listed, own_limits, purchase_quote
 from acquire.engine.replay import Replay
 from acquire.engine.scoring.measure import Gauge
 from acquire.engine.sourcing.market import NANO, Market
@@ -92,7 +92,8 @@ class Course:
             sentences.append(f"{what} would cost about {cost} ({low} to {high}).")
         if beyond:
             count = sum(group["short"] for group in beyond)
-            sentences.append(f"{count:,} of the missing records are not on sale{self._going_rate(beyond)}.")
+            sentences.append(f"{count:,} of the missing records cannot be had{self._going_rate(beyond)}.")
+            sentences.append(own_limits(self.market).strip())
         return " ".join(filter(None, sentences)), None if beyond else quote["cost"]
 
     def _going_rate(self, beyond: list[dict[str, Any]]) -> str:

@@ -64,8 +64,10 @@ def purchase_quote(market: Market, action: str, more: np.ndarray | None = None, 
             for place, have, price, lacking in places
         ],
     }
-    if lacking := [f"{group['group']} by {group['short']:,}" for group in quote["groups"] if group["short"]]:
-        quote["short"].append(f"The sources do not hold enough: {listed(lacking)} records will be short.")
+    if lacking := [f"{group['short']:,} of {group['group']}" for group in quote["groups"] if group["short"]]:
+        quote["short"].append(
+            f"The sources cannot supply enough. Short will be: {listed(lacking)}.{own_limits(market)}"
+        )
     least = found.cost if math.isfinite(found.cost) else found.low
     if least > state.left * NANO * (1 + 1e-9):
         size = "about" if math.isfinite(found.cost) else "at least"
@@ -73,6 +75,18 @@ def purchase_quote(market: Market, action: str, more: np.ndarray | None = None, 
             f"Finishing would cost {size} {show(least)}, and the budget leaves {show(from_nanos(state.left))}."
         )
     return quote
+
+
+def own_limits(market: Market) -> str:
+    """Names the campaign's own caps and limits, which may be why the sources cannot supply more."""
+    sources = market.state.spec.sources.items()
+    found = [
+        f"{name} has a {key}"
+        for name, source in sources
+        for key in ("cap", "limit")
+        if getattr(source, key) is not None
+    ]
+    return f" In the campaign file, {listed(found)}." if found else ""
 
 
 def amount(market: Market, records: float, place: int) -> str | None:

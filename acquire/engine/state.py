@@ -78,6 +78,7 @@ class State:
                 "replace": file and file.replace,
                 "split_by": origin.spec and origin.spec.split_by,
                 "kind": origin.kind,
+                "intake": origin.spec and repr([origin.spec.rename, origin.spec.values, spec.data.accept]),
                 "labelled_later": origin.labelled_later,
             }
         identity = {"seed": spec.seed, "id": spec.data.id, "id_scope": spec.data.id_scope, "media": spec.data.media}

@@ -56,6 +56,17 @@ def refuse_false_edits(ledger: Ledger, loaded: Loaded, terms: Terms) -> None:
                 )
 
 
+def late_edits(ledger: Ledger, terms: Terms) -> list[str]:
+    """Notes on edits that a user might expect to reach the records already bought."""
+    before = last_terms(ledger).get("sources", {})
+    used = [name for (name,) in ledger.rows("SELECT DISTINCT origin FROM orders WHERE delivered > 0 ORDER BY ALL")]
+    return [
+        f"The new rename, values or accept apply to what {name} delivers from now on, not to what it has delivered."
+        for name in used
+        if name in before and name in terms["sources"] and before[name]["intake"] != terms["sources"][name]["intake"]
+    ]
+
+
 def _refuse_changed_source(place: str, was: Terms, source: Terms, undo: str) -> None:
     if was["rows"] != source["rows"]:
         raise InputError(

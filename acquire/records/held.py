@@ -22,8 +22,10 @@ class Held:
     def __init__(self, loaded: Loaded, intake: Intake) -> None:
         self.loaded, self.intake = loaded, intake
         self.fingerprints: dict[str, str | None] = {"owned": None, "validation": None}
-        self.owned = self._read(loaded.spec.data.owned, OWNED, "owned")
-        self.validation_file = self._read(loaded.spec.data.validation, VALIDATION, "validation")
+        data = loaded.spec.data
+        read = [self._read(data.owned, OWNED, "owned"), self._read(data.validation, VALIDATION, "validation")]
+        intake.rules.learn_columns([table for table, _ in filter(None, read) if len(table)])
+        self.owned, self.validation_file = (found and self._judge(*found) for found in read)
         self.counted = np.zeros(len(self.owned or ()), bool)  # toward requirements
         self.held_out = np.zeros_like(self.counted)  # owned, but never trained on
         self.pools = np.full(len(self.counted), -1)
@@ -68,7 +70,7 @@ class Held:
         self.pools = groups[:, -1]
         tally.count(groups[self.counted], None if owned.sizes is None else owned.sizes[self.counted])
 
-    def _read(self, place: Any, number: int, name: str) -> Batch | None:
+    def _read(self, place: Any, number: int, name: str) -> tuple[pa.Table, Origin] | None:
         if place is None:
             return None
         spec, intake = self.loaded.spec, self.intake
@@ -88,9 +90,15 @@ class Held:
             table = table.drop_columns([column for column in (*RESERVED, "_held_out") if column in table.column_names])
             table = intake.shape(table.append_column(ROW, pa.array(np.arange(len(table)))), origin)
             self._check(table, name)
-            return intake.judge(table, origin)
+            return table, origin
         except InputError as error:
             raise InputError(f"[data] {name}: {error}") from None
+
+    def _judge(self, table: pa.Table, origin: Origin) -> Batch:
+        try:
+            return self.intake.judge(table, origin)
+        except InputError as error:
+            raise InputError(f"[data] {origin.name}: {error}") from None
 
     def _check(self, table: pa.Table, name: str) -> None:
         data, names = self.loaded.spec.data, [column for column in table.column_names if column not in RESERVED]

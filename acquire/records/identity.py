@@ -1,5 +1,6 @@
 """Which records are the same record."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from acquire.records.columns import CONTENT, PROVENANCE, RESERVED, ROW
 from acquire.records.keys import NOBODY, Keys
 
 VALIDATION, OWNED = 1, 2  # the first two origins; each entry under [sources] is one more
+_ROW_NUMBERS = re.compile(r"__index_level_\d+__|unnamed(: |_)?\d*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,25 @@ class Rules:
         self.scoped = spec.data.id_scope == "source" and bool(self.id)
         # A record is the same one with or without its label, where some come without or are labelled by machine.
         relabelled = any(source.kind in ("unlabelled", "autolabelled") for source in spec.sources.values())
-        self.not_content = {*self.id, *RESERVED, *PROVENANCE, *([spec.data.label] if relabelled else [])}
+        self.not_content = {
+            *self.id,
+            *RESERVED,
+            *PROVENANCE,
+            *(f"{name}_2" for name in PROVENANCE),
+            *([spec.data.label] if relabelled else []),
+        }
+        self.only: set[str] | None = None
+
+    def content_columns(self, names: list[str]) -> list[str]:
+        """Not provenance, nor the row numbers that pandas writes under no name."""
+        return [name for name in names if name not in self.not_content and not _ROW_NUMBERS.fullmatch(name)]
+
+    def learn_columns(self, held: list[pa.Table]) -> None:
+        """If the columns of the user's own records tell those apart, a vendor's further columns make no difference."""
+        if held and self.needs_content:
+            shared = set.intersection(*(set(self.content_columns(table.column_names)) for table in held))
+            hashes = hash_rows(max(held, key=len), sorted(shared))
+            self.only = shared if len(np.unique(hashes)) >= max(0.9 * len(hashes), 10) else None
 
     @property
     def needs_content(self) -> bool:
@@ -68,7 +88,8 @@ class Rules:
     def content(self, table: pa.Table) -> np.ndarray:
         if CONTENT in table.column_names:
             return hash_column(table[CONTENT], loose=False)
-        return hash_rows(table, [name for name in table.column_names if name not in self.not_content]) | np.uint64(1)
+        names = self.content_columns(table.column_names)
+        return hash_rows(table, sorted(self.only) if self.only and self.only <= set(names) else names) | np.uint64(1)
 
 
 class Identity:

@@ -113,9 +113,9 @@ class Export:
             yield self._dressed(table, self._origin(table[RECORD].to_numpy()) if self.provenance else {})
 
     def _dressed(self, table: pa.Table, origin: dict[str, pa.Array]) -> pa.Table:
-        dropped = (*RESERVED, *(PROVENANCE if self.provenance else ()))
-        table = table.select([name for name in table.column_names if name not in dropped])
-        table = table.rename_columns(self.intake.columns.unify(table.column_names))
+        table = table.select([name for name in table.column_names if name not in RESERVED])
+        names = [f"{name}_2" if name in PROVENANCE and self.provenance else name for name in table.column_names]
+        table = table.rename_columns(self.intake.columns.unify(names))
         for name, column in origin.items() if self.provenance else ():
             table = table.append_column(name, column)
         return table

@@ -27,7 +27,8 @@ def buy(world: str, known: bool, seed: int, latency: float) -> tuple[float, floa
     groups = [f"g{number}" for number in range(VENDORS)]
     vendor = {"type": "acquire.sources.testing:FakeVendor", "price": 0.01, "latency": latency, "max_order": 50}
     sources = {
-        f"v{number}": vendor | {"tells_shares": known, "groups": {g: WORLDS[world](number, n) for n, g in enumerate(groups)}}
+        f"v{number}": vendor
+        | {"tells_shares": known, "groups": {g: WORLDS[world](number, n) for n, g in enumerate(groups)}}
         for number in range(VENDORS)
     }
     keys = {"budget": 200, "seed": seed, "require": [{"count": 800, "each": {"group": groups}}], "sources": sources}
@@ -61,9 +62,24 @@ def main(seeds: int) -> None:
             together = [buy(world, known, seed, 0 if seed else 0.2) for seed in range(seeds)]
             with in_turn():
                 alone = [buy(world, known, seed, 0 if seed else 0.2) for seed in range(seeds)]
-            fast, slow, dearer = together[0][0], alone[0][0], mean(c for _, c in together) / mean(c for _, c in alone) - 1
-            rows.append((world, "claimed" if known else "learnt", f"{fast:.1f}", f"{slow:.1f}", f"{slow / fast:.1f}", f"{dearer:+.1%}"))
-    click.echo(table(["8 vendors, 200 ms a call", "Shares", "Seconds", "In turn", "Times as fast", "Cost"], rows, left=2))
+            fast, slow, dearer = (
+                together[0][0],
+                alone[0][0],
+                mean(c for _, c in together) / mean(c for _, c in alone) - 1,
+            )
+            rows.append(
+                (
+                    world,
+                    "claimed" if known else "learnt",
+                    f"{fast:.1f}",
+                    f"{slow:.1f}",
+                    f"{slow / fast:.1f}",
+                    f"{dearer:+.1%}",
+                )
+            )
+    click.echo(
+        table(["8 vendors, 200 ms a call", "Shares", "Seconds", "In turn", "Times as fast", "Cost"], rows, left=2)
+    )
 
 
 if __name__ == "__main__":

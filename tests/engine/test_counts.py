@@ -249,3 +249,28 @@ def test_an_export_can_be_the_next_campaigns_owned_data(shop):
     shop.edit("[data]", '[data]\nowned = "owned.csv"')
     shop.edit("count = 20", "count = 40")
     assert shop.run()["sources"][0]["duplicate"] == first
+
+
+def test_a_further_column_does_not_hide_a_copy_of_an_owned_record(project, things):
+    things = things[:60].rename(columns={"id": "weight"})
+    things.sample(frac=1, random_state=0).assign(vendor="a").to_parquet(project.folder / "a.parquet")
+    campaign = 'budget = 99\ndata.owned = "owned.csv"\nrequire = [{ count = 70 }]\nsources.a = { path = "a.parquet", price = 1 }'
+    assert project.write(campaign, owned_csv=things[:40]).run(code=3)["groups"][0]["have"] == 60
+
+
+def test_an_hour_at_an_hourly_price_fits_that_budget(shop):
+    shop.write(
+        'budget = 12\ndata = { unit = "hours", size = "20 seconds" }\nrequire = [{ count = "1 hour" }]\n'
+        'sources.a = { path = "shop.csv", price = "$12 per hour" }'
+    )
+    assert shop.run()["queries"] == 180
+
+
+def test_a_cap_or_a_lowered_budget_is_named_as_the_reason(shop):
+    shop.edit("price = 0.07", "price = 0.07\ncap = 3")
+    assert "shop has a cap" in shop.run(code=3)["reason"]
+    shop.edit("cap = 3", 'values.colour.vert = "green"')
+    shop.edit("budget = 100", "budget = 1")
+    output = shop.invoke("run", "--yes", code=3).output
+    assert "budget does not cover" in output
+    assert "from now on" in output

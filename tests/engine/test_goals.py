@@ -251,3 +251,8 @@ def test_a_target_for_each_class_must_be_met_too(project, points):
     status = Campaign(keys, ledger=project.folder / "c.duckdb").run(yes=True)
     assert (status["state"], status["score"] > 0.6) == ("short", True)
     assert [group["group"] for group in status["group_scores"]] == ["y=yes", "y=no"]
+
+
+def test_labels_in_another_vocabulary_and_validation_that_is_all_owned_are_refused(curve, points):
+    assert "its labels (0; 1) are none of those" in curve.write(shop_csv=points[900:].assign(y=points.id % 2)).refusal()
+    assert "every owned record is also in validation" in curve.write(test_csv=points[:300]).refusal()

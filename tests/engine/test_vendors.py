@@ -257,3 +257,16 @@ def test_a_vendor_that_asks_for_a_long_pause_is_not_called_again(acme):
     assert project.run(code=3)["spent"] == "0.00"
     assert len(project.calls()) == 1
     assert project.run()["state"] == "met"
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("[{'id': row['id'], 'color': 'red'} for row in rows]", 'no column "colour"'),
+        ("[{'id': 1, 'colour': 'red'} for _ in rows]", "duplicates"),
+    ],
+)
+def test_a_vendor_whose_records_cannot_count_is_soon_given_up(acme, reply, said):
+    project = acme(*[reply] * 200, budget=900)
+    assert said in project.invoke("run", "--yes", code=3).output
+    assert project.json("status")["queries"] < 150

@@ -202,6 +202,8 @@ class Desk:
             offer.cursor = entry.next_cursor = cursor
             books.close(entry, "delivered")
             self.standing.delivered(offer, entry, delivery.sold_out)
+            if vendor.line and isinstance(arrived, Batch):
+                self.standing.inspect(offer, entry, arrived.table.column_names)
         return Receipt(offer, len(arrived), hits, duplicates)
 
     def _pricing(self, offer: Offer, records: pa.Table | None) -> tuple[Tariff, Callable[[int], int]]:

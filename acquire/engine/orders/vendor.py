@@ -38,6 +38,7 @@ class Vendor:
     answered: int = 0  # orders
     lost: int = 0  # orders in doubt
     failures: int = 0  # in a row
+    columns: set[str] = field(default_factory=set)  # that its records have had in this run
     aside: str = ""  # why it gets no more orders in this run
 
     @property

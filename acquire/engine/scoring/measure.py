@@ -73,7 +73,7 @@ class Gauge:
             for name in names.keys() - listed:
                 self._save(name, self.setting, names[name], None)
             raise Waiting(
-                f"{len(names)} training runs are awaited. They are listed in {folder / manual.LIST}: "
+                f"Waiting for scores. The training runs ({len(names)}) are listed in {folder / manual.LIST}: "
                 "train on each, fill in its score, and bring the file back with `acquire score`."
             )
         from acquire.training.runs import run_jobs

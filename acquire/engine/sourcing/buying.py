@@ -23,9 +23,11 @@ class Buyer:
         """Returns why it stopped short, or nothing."""
         self.unaffordable.clear()
         while self.tally.missing.any():
-            missing = self.tally.missing.sum()
+            missing, orders = self.tally.missing.sum(), self.desk.journal.next_order
             reason = self._sample()
-            if reason and self.tally.missing.sum() == missing:
+            # A sampler does not hear of refunds, so it may think that the budget has ended when it has not.
+            may_have_refunds = "budget" in reason and self.desk.journal.next_order > orders
+            if reason and self.tally.missing.sum() == missing and not may_have_refunds:
                 return reason
         return ""
 
@@ -36,7 +38,7 @@ class Buyer:
         problem = market.problem(market.missing(caution=0.5))
         problem["supply"][[market.index[offer] for offer in self.unaffordable]] = 0
         if not problem["needs"].any():
-            return "No source has any more of what is short."
+            return "No source can supply any more of what is short."
         seed = state.spec.seed + self.desk.journal.next_order
         sampler = make_sampler(self.method, **problem, budget=state.left * NANO, seed=seed)
         for source, offer in enumerate(market.offers):
