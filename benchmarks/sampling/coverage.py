@@ -13,7 +13,7 @@ from acquire.benchmarks.sampling.worlds import World, make_world
 from acquire.cli.output import table
 from acquire.strategies.samplers import Auto, estimate
 
-SETTINGS = ("plain", "overlapping", "sold-out", "replace", "fees", "slow", "parallel", "learnt")
+SETTINGS = ("plain", "overlapping", "sold-out", "replace", "fees", "slow", "parallel", "claimed", "learnt")
 PILOT = 0.3  # under `learnt`, the part of the bound that is spent before the estimate is made
 
 
@@ -24,6 +24,7 @@ def trial(world: World, setting: str, repeat: int) -> tuple[float, float, float,
         "fees": {"fees": 20 * world.costs, "setup": 50 * world.costs},
         "slow": {"slow": np.ones(sources)},
         "parallel": {"parallel": True},
+        "claimed": {"claimed": np.ones(sources)},
     }
     problem = world.problem("unknown" if setting == "learnt" else "known") | terms.get(setting, {})
     sampler, history = Auto(**problem, seed=repeat), None

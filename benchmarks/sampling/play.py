@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acquire.benchmarks.sampling.bounds import informed_bound
 from acquire.benchmarks.sampling.streams import Streams
 from acquire.benchmarks.sampling.worlds import World
 from acquire.core.errors import AcquireError
@@ -53,11 +54,12 @@ def play(sampler: Sampler, streams: Streams, problem: dict[str, Any], limit: flo
 def judge(
     world: World, shares: str, samplers: Sequence[str], folder: Path, bound: float, seed: int, repeat: int
 ) -> list[dict[str, float]]:
-    results = []
+    results, informed = [], informed_bound(Streams(world, seed, repeat), bound)
     for name in samplers:
         problem = world.problem(shares)
         sampler = find_sampler(name, folder)(**problem, seed=seed + repeat)
         run = play(sampler, Streams(world, seed, repeat), problem, MOST_COST * bound)
         filled = 1 - run.missing.sum() / world.needs.sum()
-        results.append({"cost / bound": run.cost / bound, "cost": run.cost, "filled": filled, "batches": run.batches})
+        ratios = {"cost / bound": run.cost / bound, "cost / informed": run.cost / informed}
+        results.append(ratios | {"cost": run.cost, "filled": filled, "batches": run.batches})
     return results

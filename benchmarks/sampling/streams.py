@@ -17,13 +17,14 @@ class Streams:
         self._ahead = [np.empty(0, dtype=np.int64) for _ in counts]
         self._made = np.zeros(len(counts), dtype=np.int64)
         self._start = self._end = counts / counts.sum(axis=1, keepdims=True)
-        self._stage = max(int((world.needs / world.shares.sum(axis=0)).max() / STAGES), 1)
+        self.stage = max(int((world.needs / world.shares.sum(axis=0)).max() / STAGES), 1)
         if world.condition == "drift":
             self._end = self._start * rng.lognormal(0, 1, counts.shape)
             self._end /= self._end.sum(axis=1, keepdims=True)
         if world.ends:
+            self.order = np.empty_like(counts)  # of the kinds in each source, if it is sorted
             for source, row in enumerate(counts):
-                order = rng.permutation(len(row))
+                order = self.order[source] = rng.permutation(len(row))
                 kinds = order.repeat(row[order])
                 self._ahead[source] = kinds if world.condition == "sorted" else rng.permutation(kinds)
         if world.replaces:
@@ -44,23 +45,26 @@ class Streams:
         hits = fits[drawn[0]].copy() if len(drawn) == 1 else np.bincount(drawn, minlength=len(fits)) @ fits
         return hits, queries - len(drawn)
 
+    def shares_at(self, stage: int) -> np.ndarray:
+        """[source, kind], after so many stages of drift."""
+        return self._start + stage / STAGES * (self._end - self._start)
+
     def _make(self, source: int, count: int) -> np.ndarray:
         """Kinds of record or, from a source that replaces, ids. Each takes one random number, however it is asked."""
         luck, made = self._rngs[source].random(count), self._made[source]
         self._made[source] += count
         if self.world.replaces:
             return self._records[source][(luck * len(self._records[source])).astype(np.int64)]
-        stages = np.minimum(np.arange(made, made + count) // self._stage, STAGES)
+        stages = np.minimum(np.arange(made, made + count) // self.stage, STAGES)
         kinds = np.empty(count, dtype=np.int64)
         for stage in range(stages[0], stages[-1] + 1):
-            shares = self._start[source] + stage / STAGES * (self._end[source] - self._start[source])
-            edges = shares.cumsum()
+            edges = self.shares_at(stage)[source].cumsum()
             kinds[stages == stage] = np.searchsorted(edges / edges[-1], luck[stages == stage], "right")
         return kinds
 
     def _hold_records(self, counts: np.ndarray, rng: np.random.Generator) -> None:
         shared = self.world.condition == "duplicates"
-        distinct = np.maximum(
+        distinct = self.distinct = np.maximum(
             np.ceil(counts.sum(axis=0) * (SHARED if shared else 1)).astype(np.int64), counts.max(axis=0)
         )
         self._kinds, first = np.arange(len(distinct)).repeat(distinct), distinct.cumsum() - distinct

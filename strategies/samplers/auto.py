@@ -21,6 +21,9 @@ ONE_HIT = 0.58  # weight of what one lucky hit would show
 NEAR_TOP = 0.26  # sources whose score is this near the top, as a part of its lead, are ordered together
 AUDIT = 0.02  # the most, of the spend to come, that goes on checking claims
 GROWTH = 0.3  # of a learnt source's records so far: the most that one order adds
+CLAIM_GROWTH = 1.0  # the same while its claims hold
+CLAIM_STAKE = 0.03  # of a source's part in the plan: the first order that its claim justifies
+RETRY = 0.05  # the most, of what a source would save if it were as good as before, that goes on trying it again
 
 
 class Futures(NamedTuple):
@@ -74,6 +77,8 @@ class Auto(Sampler):
     def _decide(self) -> Floats:
         problem, yields = self.problem, self.beliefs.yields(self.may_hold)
         learnt = self.available & yields.variance[:, self.missing > 0].any(axis=1)
+        if (certain := self._certain(yields)).any():
+            return certain
         spent = self.queries @ problem.positive_costs()
         stock = self.tally.stock[self.available].sum(axis=0, where=self.may_hold[self.available])
         needs = np.minimum(self.missing, stock)
@@ -99,7 +104,8 @@ class Auto(Sampler):
             spread = self.purchase.spread(wanted, plan, worth, np.minimum(2.5 * doubt, 0.2))
             part = np.clip(orders @ costs / max(float(plan @ costs), grain), 0.3, SURE)
             orders = np.where(spread > 0, np.maximum(part * spread, spread >= 0.5), orders * learnt)
-        orders = np.where(learnt, np.minimum(orders, 1.5 + GROWTH * self.beliefs.records), orders)
+        orders = np.where(learnt, np.minimum(orders, self._most_at_once(plan)), orders)
+        orders = np.maximum(orders, self._retries(futures))
         orders = np.floor(self._in_few_orders(orders, futures, learnt, grain))
         # A smallest order that is far more than is wanted waits until its source is the best.
         orders[(orders < problem.smallest_orders() / 2) & ~problem.slow & (np.arange(len(orders)) != best)] = 0
@@ -107,6 +113,12 @@ class Auto(Sampler):
             source = (plan * costs).argmax() if plan.any() else best
             orders[source] = max(plan[source] * ~learnt[source], 1)
         return orders
+
+    def _certain(self, yields: Yields) -> Floats:
+        """The whole need at once, if there is one source and its every record is known to fit all that is missing."""
+        sure = ((yields.mean >= 1) & self.beliefs.trusted)[:, self.missing > 0].all(axis=1)
+        sure &= self.available & np.isinf(self.problem.population)
+        return sure * float(self.missing.max() * (self.available.sum() == 1))
 
     def _futures(self, yields: Yields, needs: Floats, plan: Floats, learnt: Flags) -> Futures:
         z = even_scores(8 if learnt.any() or yields.mean.size > 20_000 else 16, len(needs), self.rng)
@@ -136,6 +148,19 @@ class Auto(Sampler):
         sizes = np.where(claimed, np.floor(audit) * (2 * self.queries < audit), sizes * (self.queries == 0))
         return sizes * worthy * (entry <= max(10 * entry[self.available].min(), 0.01 * to_go))
 
+    def _retries(self, futures: Futures) -> Floats:
+        """More records of a source whose past was forgotten, in case what seemed a change was one bad stretch."""
+        problem, costs, records = self.problem, self.purchase.costs, self.beliefs.records
+        worth = (self.beliefs.former * self.may_hold) @ futures.prices / costs
+        dropped = self.available & ~problem.slow & (worth > 1) & (futures.plan == 0)
+        if not dropped.any():
+            return np.zeros(len(costs))
+        stake = futures.plan @ costs * (1 - 1 / np.maximum(worth, 1)) / dropped.sum() / costs  # in its own queries
+        # The root keeps a vast campaign from spending a fixed part of its money on a source that did change.
+        allowed = np.minimum(RETRY * stake, 3 * np.sqrt(stake)) - np.maximum(records, self.tally.duplicates)
+        affordable = problem.price(problem.smallest_orders()) <= allowed * problem.positive_costs()
+        return np.minimum(allowed, records + 1) * (dropped & affordable)
+
     def _bonus(self, yields: Yields, futures: Futures, worth: Floats, doubt: Floats) -> Floats:
         """What trying each source may teach. It fades as the spend on the source nears the spend still to come."""
         problem, costs, bills = self.problem, self.purchase.costs, futures.prices * futures.needs
@@ -155,7 +180,15 @@ class Auto(Sampler):
         sure[best] = max(sure[best], least[best], 0.03 * likely[best], 0.3 * amounts[len(amounts) // 4, best])
         near_top = score >= score[best] - NEAR_TOP * max(score[best] - 0.9, 0.02)
         trial = np.maximum(np.maximum(0.005 * (futures.plan @ costs) / costs, 0.15 * likely), least)
-        return np.where(learnt, near_top * (score > 0) * trial, sure)
+        return np.where(learnt, np.maximum(near_top * (score > 0) * trial, sure * self._vouched()), sure)
+
+    def _vouched(self) -> Flags:
+        """Whether each source has a claim, not yet contradicted, for every group that is missing."""
+        return self.beliefs.claims[:, self.missing > 0].all(axis=1)
+
+    def _most_at_once(self, plan: Floats) -> Floats:
+        records = self.beliefs.records
+        return 1.5 + np.where(self._vouched(), np.maximum(CLAIM_GROWTH * records, CLAIM_STAKE * plan), GROWTH * records)
 
     def _in_few_orders(self, orders: Floats, futures: Futures, learnt: Flags, grain: float) -> Floats:
         """Where an order costs a fee or days, risk buying too much rather than having to order again."""

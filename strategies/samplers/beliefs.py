@@ -6,14 +6,20 @@ import numpy as np
 
 from acquire.strategies.samplers.prior import PRIOR_HITS, lifts, prior_hits, typical_shares
 from acquire.strategies.samplers.problem import Counts, Flags, Floats, Problem
+from acquire.strategies.samplers.runs import Runs
 from acquire.strategies.samplers.tally import Tally
 
 CLAIM_HITS = 8.0  # what a vendor's claim weighs
+OUTDATED_HITS = 4.0  # and what a known share weighs once shares are seen to have moved
 CLAIM_PROMISE = 0.15  # how much less a claimed source is likely to surprise than an unknown one
 CHANGED = 28.0  # deviance at which a source is taken to have changed: over five standard deviations
 UNTRUE = 14.0  # the same for a vendor's claims
 UNDERSTATED = 6.0  # and for a single claim that is too low, since the source will get few more chances
 DRIFTED = 3.0  # standard deviations of the deviance summed over groups, which shows a slow change in all
+MOVED = 4.5  # log odds at which known shares are taken to have moved. Luck alone gets there once in e^4.5 at most.
+ONE_VOICE = 3.5  # the most that one source adds to the odds that all have moved
+FAR_HITS, NEAR_HITS = 2.0, 100.0  # the odds are of shares some 70% from the stated ones, against shares within 10%
+RUN_DOUBT = 0.3  # relative variance of what a sorted source gives next
 RECENT = np.array([0, 0.05, 0.25])  # the parts of a source's records that are each compared with those before
 MOST_COMPARED = 2_000  # groups; comparing each with each takes their square
 
@@ -35,6 +41,10 @@ class Beliefs:
         sources = problem.shape[0]
         self.hits, self.records = np.zeros(problem.shape), np.zeros(sources)  # duplicates say nothing of shares
         self.changes = 0
+        self.outdated = np.zeros(problem.shape, dtype=bool)  # known shares that are now only a prior
+        self._odds_moved = np.zeros(sources)
+        self.former = np.zeros(problem.shape)  # the best shares that each source was believed to have before a change
+        self._runs = Runs(problem)
         self._recent_hits = np.zeros((sources, len(RECENT), problem.shape[1]))
         self._recent_records = np.zeros((sources, len(RECENT)))
         self._drawn = np.zeros(sources)  # since the shares were stated
@@ -52,9 +62,11 @@ class Beliefs:
         self._recent_records[source] = keep * recent + queries - duplicates
         self.hits[source] += hits
         self.records[source] += queries - duplicates
+        self._runs.add(source, queries - duplicates, hits)
+        self._notice_outdated(source)
         self._notice_change(source)
 
-    def yields(self, may_hold: Flags) -> Yields:
+    def yields(self, may_hold: Flags, claim_hits: float = CLAIM_HITS) -> Yields:
         problem, tally = self.problem, self.tally
         new, new_due, hits, hits_due = self._luck.T
         fresh = np.minimum((new + 3) / (new_due + 3), 1)
@@ -63,13 +75,16 @@ class Beliefs:
         variance, promise = np.zeros_like(mean), np.zeros_like(mean)
         if (learnt := ~self.trusted & may_hold).any():
             prior, weight, lift = self._prior(learnt)
-            weight = np.where(self.claims, CLAIM_HITS, weight)
-            prior = np.where(self.claims, np.maximum(self.stated, 1e-3 * prior), prior)
+            weight = np.select([self.claims, self.outdated], [claim_hits, OUTDATED_HITS], weight)
+            prior = np.where(self.claims | self.outdated, np.maximum(self.stated, 1e-3 * prior), prior)
             exposure = self.records[:, None] + weight / prior
             unseen = (fresh * np.maximum(np.exp(-tally.queries / problem.population), 1e-9))[:, None]
             mean = np.where(learnt, np.minimum((self.hits + weight) / exposure, 1) * unseen, mean)
             variance = learnt * mean * unseen / exposure
-            promise = np.where(self.claims, CLAIM_PROMISE, lift**0.8) * learnt
+            promise = np.where(self.claims | self.outdated, CLAIM_PROMISE, lift**0.8) * learnt
+            if (in_runs := learnt & self._runs.sorted()[:, None]).any():
+                mean = np.where(in_runs, self._runs.shares() * unseen, mean)
+                variance, promise = np.where(in_runs, RUN_DOUBT * mean**2, variance), promise * ~in_runs
         return Yields(mean, variance, promise)
 
     def _stated_now(self, source: int | slice = slice(None)) -> Floats:
@@ -105,10 +120,29 @@ class Beliefs:
         luck *= min(1.0, max(50, 0.1 * tally.queries[source]) / (luck[1] + queries))
         luck += queries - duplicates, new_due, hits.sum(), hits_due
 
+    def _notice_outdated(self, source: int) -> None:
+        """Many small departures from the stated shares, each within luck, show together that the shares have moved."""
+        if not (cells := self.trusted[source] & (self.stated[source] > 0)).any():
+            return
+        found, due = self.hits[source, cells], self.records[source] * self.stated[source, cells]
+        self._odds_moved[source] = (_likelihood(found, due, FAR_HITS) - _likelihood(found, due, NEAR_HITS)).sum()
+        if np.minimum(self._odds_moved, ONE_VOICE).sum() > MOVED:
+            moved = ~self.tally.counted
+        else:
+            moved = self._odds_moved > MOVED
+        if (cells := self.trusted & (self.stated > 0) & moved[:, None]).any():
+            self.outdated |= cells
+            self.trusted &= ~cells
+            self.changes += 1
+
     def _notice_change(self, source: int) -> None:
         """If the recent records contradict what was believed, they alone are believed from now on."""
         hits, records = self._recent_hits[source], self._recent_records[source, :, None]
-        for stated, limit in ((self.trusted[source], CHANGED), (self.claims[source], UNTRUE)):
+        for stated, limit in (
+            (self.trusted[source], CHANGED),
+            (self.claims[source], UNTRUE),
+            (self.outdated[source], CHANGED),
+        ):
             if stated.any() and (deviance := _deviance(hits, records * self.stated[source]) * stated).max() > limit:
                 stated &= self.problem.known[source] & (self.stated[source] == 0)
                 return self._keep_only(source, deviance.max(axis=1).argmax())
@@ -125,6 +159,10 @@ class Beliefs:
 
     def _keep_only(self, source: int, window: int | np.intp) -> None:
         hits, records = self._recent_hits[source], self._recent_records[source]
+        believed = np.maximum(
+            self.hits[source] / self.records[source], self.stated[source] * self.problem.known[source]
+        )
+        self.former[source] = np.maximum(self.former[source], believed)
         self.hits[source], self.records[source] = hits[window:], records[window:] = hits[window], records[window]
         self.changes += 1
 
@@ -133,3 +171,15 @@ def _deviance(found: Floats, expected: Floats) -> Floats:
     """Poisson's: about the square of the standard deviations between the two."""
     found, expected = np.maximum(found, 1e-9), np.maximum(expected, 1e-3)
     return 2 * (found * np.log(found / expected) - found + expected)
+
+
+def _likelihood(found: Floats, expected: Floats, weight: float) -> Floats:
+    """The log chance of `found`, but for a constant, if the share has a gamma prior that weighs so many hits."""
+    from scipy.special import gammaln
+
+    return (
+        gammaln(found + weight)
+        - gammaln(weight)
+        + weight * np.log(weight)
+        - (found + weight) * np.log(expected + weight)
+    )

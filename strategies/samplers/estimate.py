@@ -14,6 +14,7 @@ from acquire.strategies.samplers.purchase import Purchase
 from acquire.strategies.samplers.tally import Tally
 
 WORK = 4_000  # shares, past which fewer futures are drawn
+HONEST_HITS = 60.0  # what a claim weighs here. `auto` guards against a false one; the range is for one that is near.
 HINDSIGHT = 0.1  # standard deviations of cost that knowing the luck beforehand would save
 TRYING = 0.2  # the most that trying other sources costs, in standard deviations of the planned sources' worth
 OVERSURE = 1.5  # times the posterior variance: the plan's sources were picked for looking good
@@ -47,7 +48,7 @@ def estimate(
     problem.budget = np.inf
     beliefs = _recall(problem, history)
     tally, may_hold = beliefs.tally, beliefs.tally.may_hold() & (problem.supply > 0)[:, None]
-    yields, unknown = beliefs.yields(may_hold), ~beliefs.trusted & may_hold
+    yields, unknown = beliefs.yields(may_hold, HONEST_HITS), ~beliefs.trusted & may_hold
     most = np.where(unknown, 1, yields.mean) * np.minimum(np.minimum(problem.supply, problem.population), 1e18)[:, None]
     most = np.minimum(most, tally.stock).sum(axis=0)
     needs = np.minimum(problem.needs, np.floor(most + 1e-6))
@@ -56,7 +57,8 @@ def estimate(
     # A source that has never been tried gets no credit in the cost, since nothing is known of it.
     untried = unknown & ~beliefs.claims & (beliefs.records == 0)[:, None]
     shown = (yields.mean > 0) & ~untried & (~unknown | beliefs.claims & (beliefs.stated > 0) | (tally.hits > 0))
-    yields = Yields(yields.mean * ~untried, yields.variance * ~untried, yields.promise)
+    certain = beliefs.claims & (yields.mean > 1 - 1e-12) & (problem.fees == 0)[:, None]  # checking costs fees
+    yields = Yields(yields.mean * ~untried, yields.variance * ~(untried | certain), yields.promise)
     purchase = Purchase(problem)
     purchase.load(yields.mean, problem.supply > 0, needs, tally.counted)
     blind = (needs > 0) & (~shown.any(axis=0) | untried.any(axis=0) & (purchase.programme.reach < needs))
@@ -82,8 +84,10 @@ def estimate(
     costs = spends.sum(axis=1)
     low, high = np.quantile(costs, [0.05, 0.95], method="median_unbiased")
     if costs.std() > 1e-9 * costs.mean() and np.count_nonzero(plan) > 1:  # by-catch may spare a source, or an order
-        low -= (problem.fees + problem.setup)[plan > 0].max() / 2
-        high += problem.fees[plan > 0].max() / 2
+        fee = problem.fees[plan > 0].max()
+        reordering = min(1.5 * fee, (high - low) / 4)  # the number of orders is itself a matter of luck
+        low -= (problem.fees + problem.setup)[plan > 0].max() / 2 + reordering
+        high += fee / 2 + reordering
     price = prices.mean(axis=0) * bool(costs.any())
     bound = float(plan @ problem.costs)
     queries, spend = amounts.mean(axis=0), spends.mean(axis=0)

@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from acquire import InputError
 from acquire.benchmarks.sampling import tables
+from acquire.benchmarks.sampling.bounds import informed_bound
 from acquire.benchmarks.sampling.streams import Streams
-from acquire.benchmarks.sampling.worlds import make_world
+from acquire.benchmarks.sampling.worlds import World, make_world
 from acquire.cli.bench_sampling import CONDITIONS, command
 
 QUICK = ["--repeats", "3", "--count", "5", "--jobs", "1"]
@@ -88,3 +89,26 @@ def test_the_users_own_columns(shared):
 def test_bad_options_name_the_way_out(arguments, message):
     with pytest.raises(InputError, match=message):
         bench(*arguments)
+
+
+def one_group(condition, counts, need):
+    counts = np.array(counts, dtype=float)
+    return World(condition, counts, np.array([[1], [0]]), np.ones(len(counts)), np.array([need]))
+
+
+def test_the_informed_bound_reads_a_sorted_source_up_to_the_group():
+    streams = [Streams(one_group("sorted", [[30, 70]], 10), 0, repeat) for repeat in range(6)]
+    due = [10 if each.order[0, 0] == 0 else 80 for each in streams]
+    assert set(due) == {10, 80} and [informed_bound(each, 0) for each in streams] == pytest.approx(due)
+
+
+def test_the_informed_bound_is_just_under_the_coupon_collectors_wait():
+    wait = sum(1000 / left for left in range(101, 501))
+    assert 0.99 * wait < informed_bound(Streams(one_group("duplicates", [[500, 500]], 400), 0, 0), 0) < wait
+
+
+@pytest.mark.parametrize("repeat", range(4))
+def test_the_informed_bound_is_under_a_drifting_sources_wait(repeat):
+    streams = Streams(one_group("drift", [[1, 3]], 20_000), 0, repeat)
+    wait = np.searchsorted(np.cumsum(streams._make(0, 3_000_000) == 0), 20_000)
+    assert 0.9 * wait < informed_bound(streams, 0) < 1.02 * wait

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from acquire import make_sampler
+from acquire.benchmarks.sampling.bounds import informed_bound
 from acquire.benchmarks.sampling.play import play
 from acquire.benchmarks.sampling.streams import Streams
 from acquire.benchmarks.sampling.tables import synthetic
@@ -148,3 +149,52 @@ def test_an_unseen_group_is_sought_where_other_rare_groups_lie():
     hits, records = np.array([[100.0, 0, 0, 0, 0], [85, 5, 5, 5, 0], [100, 0, 0, 0, 0]]), np.full(3, 100.0)
     lift = lifts(hits, records, typical_shares(hits, records))[:, -1]
     assert lift[1] > 1 > lift[0]
+
+
+def test_with_overlap_between_sources_it_comes_near_the_informed_bound():
+    world = make_world(synthetic("long-tail", 6, 8, seed=1), condition="duplicates", count=200, prices=3)
+    assert mean_cost(world, "auto", "known", 5) < 1.05 * informed_bound(Streams(world, 0, 0), 0)
+
+
+@pytest.mark.parametrize(("hits", "moved"), [([21, 19, 22, 18, 20], False), ([38, 6, 35, 7, 14], True)])
+def test_small_departures_in_several_sources_outdate_every_known_share(hits, moved):
+    sampler = auto(costs=np.ones(3), needs=[1000] * 5, shares=np.full((3, 5), 0.2))
+    for source in (0, 1):
+        sampler.tell(source, 100, hits)
+    assert sampler.beliefs.outdated[2].all() == moved
+
+
+@pytest.mark.parametrize(("truth", "least", "most"), [(0.8, 1000, 1400), (0, 10, 250)])
+def test_a_source_forgotten_after_a_bad_stretch_is_tried_again(truth, least, most, buy):
+    sampler = auto(costs=[1, 5], needs=[1000])
+    sampler.recall(1, 300, [240])
+    sampler.recall(0, 300, [240])
+    sampler.recall(0, 40, [0])
+    assert sampler.beliefs.records[0] == 40
+    assert least < buy(sampler, [[truth], [0.8]]).queries[0] < most
+
+
+def test_a_sorted_source_is_read_on_for_the_groups_to_come_and_not_for_those_passed():
+    sampler = auto(costs=[1, 1], needs=[500] * 3, supply=[1000, 1000])
+    for hits in ([50, 0, 0], [50, 0, 0], [0, 50, 0]):
+        sampler.tell(0, 50, hits)
+    passed, present, ahead = sampler.beliefs.yields(sampler.may_hold).mean[0]
+    assert passed < 0.001 and present == 1 and ahead > 10 * passed
+    sampler.tell(0, 50, [25, 25, 0])
+    assert sampler.beliefs.yields(sampler.may_hold).mean[0, 0] > 0.1
+
+
+def test_a_claim_justifies_bulk_within_a_few_orders(buy):
+    truth = [[0.6], [0.5]]
+    asks = buy(auto(costs=[1, 1.2], needs=[10_000], shares=truth, claimed=[1, 1]), truth).asks.sum(axis=1)
+    assert asks[:8].sum() > asks.sum() / 3 and asks[:2].sum() < asks.sum() / 20
+
+
+@pytest.mark.parametrize("terms", [{}, {"slow": [1]}, {"parallel": True}, {"supply": [10**5]}])
+@pytest.mark.parametrize("claimed", [0, 1])
+@pytest.mark.parametrize("need", [7, 54_321])
+def test_a_certain_need_is_ordered_and_estimated_exactly(need, claimed, terms, buy):
+    problem = {"costs": [2], "needs": [need], "shares": [[1]], "claimed": [claimed], **terms}
+    run, found = buy(auto(**problem), [[1]]), estimate(**problem)
+    assert run.queries == need and (claimed or len(run.asks) == 1)
+    assert found.low == found.cost == found.high == 2 * need

@@ -81,3 +81,8 @@ def test_the_range_holds_in_simulation(setting):
     paid, cost, low, high = np.array([trial(world, setting, repeat) for repeat in range(40)]).T
     assert ((low <= paid) & (paid <= high)).mean() >= 0.75 and np.mean(high - low) < 6 * np.std(paid - cost)
     assert paid.mean() == pytest.approx(cost.mean(), rel=0.1 if setting == "learnt" else 0.04)
+
+
+def test_a_claim_widens_the_range_by_what_an_honest_one_may_be_out():
+    found = estimate(costs=[1], needs=[3000], shares=[[0.3]], claimed=[1])
+    assert 7000 < found.low < 9000 and 11_000 < found.high < 14_000

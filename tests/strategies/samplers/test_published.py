@@ -72,3 +72,8 @@ def test_costs_equal_the_stored_ones(shared, name, column):
 @pytest.mark.parametrize("name", ["auto", "exact"])
 def test_small_problems_are_bought_at_the_optimum(shared, name):
     assert referee(shared, "--method", name, "--suite", "small", "--repeats", "3").returncode == 0
+
+
+def test_epsilon_greedy_seeks_an_unseen_group_in_every_source(buy):
+    run = buy(make_sampler("epsilon-greedy", costs=[1, 1, 1], needs=[1], budget=3000), np.zeros((3, 1)))
+    assert run.queries.min() > 900
