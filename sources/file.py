@@ -1,7 +1,9 @@
 """Rows of a file, a glob or object storage, delivered in a seeded random order."""
 
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -40,11 +42,14 @@ class File(Source):
         self.options = {name: value for name, value in given.items() if value is not None}
 
     def open(self) -> None:
+        self.shuffling: Future[Shuffled] | None = None
+        self.closed = False
         self.dataset = Dataset(self.path, self.context.folder, self.options)
 
     def close(self) -> None:
-        if "shuffled" in vars(self):
-            self.shuffled.close()
+        self.closed = True
+        if self.shuffling and not self.shuffling.exception():
+            self.shuffling.result().close()
 
     def fetch(self, order: Order) -> Delivery:
         start = order.cursor or 0
@@ -65,9 +70,14 @@ class File(Source):
     def sizes(self) -> np.ndarray:
         return np.bincount(self.parts, minlength=1)
 
-    @cached_property
-    def shuffled(self) -> Shuffled:
-        return Shuffled(self.dataset.batches(), self.parts, self.sizes, salt(self.context.seed, self.context.name))
+    def shuffle(self) -> "Future[Shuffled]":
+        """Begin the shuffle in the background, if it has not begun. The first read waits for it."""
+        if not self.shuffling:
+            batches = takewhile(lambda _: not self.closed, self.dataset.batches())
+            seed, worker = salt(self.context.seed, self.context.name), ThreadPoolExecutor(1, "shuffle")
+            self.shuffling = worker.submit(Shuffled, batches, self.parts, self.sizes, seed)
+            worker.shutdown(wait=False)
+        return self.shuffling
 
     def split(self, column: str) -> list[str]:
         """Make each value of the column a part, whatever its case or spacing, and return the parts' names."""
@@ -93,5 +103,5 @@ class File(Source):
         size = int(self.sizes[part])
         if self.replace:
             draws = mix(np.arange(start, start + count), salt(self.context.seed, self.context.name, part))
-            return self.shuffled.take(part, (draws % np.uint64(size)).astype(np.int64))
-        return self.shuffled.take(part, np.arange(start, min(start + count, size)))
+            return self.shuffle().result().take(part, (draws % np.uint64(size)).astype(np.int64))
+        return self.shuffle().result().take(part, np.arange(start, min(start + count, size)))

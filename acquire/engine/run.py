@@ -44,6 +44,8 @@ def run(loaded: Loaded, options: Options, watcher: Watcher) -> status.Status:
 class Run:
     def __init__(self, state: State, options: Options, watcher: Watcher) -> None:
         self.state, self.options, self.watcher = state, options, watcher
+        for file in state.files.values() if len(state.spec.sources) == 1 else ():
+            file.shuffle()  # the only source is sure to be read, so it is shuffled while the quote is made
         self.course, self.approval = Course(state, self._clear), Approval(state, watcher, options.yes)
         self.progress = Progress(self.course, watcher)
         self.journal = Journal(state.ledger, state.tally.have.tolist, self.progress.show)

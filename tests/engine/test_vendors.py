@@ -151,6 +151,7 @@ def test_targeted_orders_are_weighed_against_random_draws(project, premium, is_u
         'SELECT DISTINCT "group", cost FROM queries JOIN orders USING (order_id) WHERE "group" IS NOT NULL'
     )
     assert targeted == [("group=b", Decimal("0.3"))] * is_used
+    assert project.row("SELECT count(*) < 60 FROM orders") == (True,)
 
 
 def test_a_slow_order_waits_and_is_booked_in_parts(project):

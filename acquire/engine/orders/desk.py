@@ -75,7 +75,7 @@ class Desk:
             if vendor in chosen:
                 continue
             tariff, price = self._pricing(offer, records)
-            most = max(vendor.largest_order(state.spec.budget) >> vendor.failures, vendor.terms.min_order)
+            most = max(offer.largest_order(state.spec.budget) >> vendor.failures, vendor.terms.min_order)
             count = int(min(count, vendor.supply, most))
             count = most_within(min(left, max(vendor.allowance, 0)), count, price) if count else 0
             if count and count >= min(vendor.terms.min_order, vendor.supply):
@@ -214,7 +214,7 @@ class Desk:
         rows = (
             None
             if records is None or not line
-            else for_labeller(records[: vendor.largest_order(self.state.spec.budget)])
+            else for_labeller(records[: offer.largest_order(self.state.spec.budget)])
         )
 
         def price(count: int) -> int:

@@ -72,16 +72,6 @@ class Vendor:
         """What its cap leaves."""
         return math.inf if self.terms.cap is None else to_nanos(self.terms.cap) - self.owed
 
-    def largest_order(self, budget: Decimal) -> int:
-        """An order whose outcome may stay unknown is kept small enough to lose."""
-        source = self.line.source if self.line else None
-        most = min(self.terms.max_order or LARGEST_ORDER, (source and source.max_order) or math.inf)
-        if source and self.terms.max_order is None and not (source.slow and source.idempotent):
-            share, tariff = to_nanos(budget) / 20, replace(self.prices, setup=0, fee=0)
-            stake = max(share - self.prices.fee, min(self.prices.fee, share))
-            most = most_within(stake, int(most), lambda n: tariff.worst_case(self.bought, n) + n * self.metered * 1e9)
-        return max(int(most), self.terms.min_order)
-
 
 def most_within(money: float, count: int, price: Callable[[int], float]) -> int:
     """The largest number, up to `count`, whose price is within `money`."""
@@ -115,6 +105,17 @@ class Offer:
     def tariff(self) -> Tariff:
         tariff = self.vendor.tariff
         return replace(tariff, premium=0) if tariff.premium and not self.group else tariff
+
+    def largest_order(self, budget: Decimal) -> int:
+        """An order whose outcome may stay unknown is kept small enough to lose."""
+        vendor, terms = self.vendor, self.vendor.terms
+        source = vendor.line.source if vendor.line else None
+        most = int(min(terms.max_order or LARGEST_ORDER, (source and source.max_order) or math.inf))
+        if source and terms.max_order is None and not (source.slow and source.idempotent):
+            share, fee, tariff = to_nanos(budget) / 20, vendor.prices.fee, replace(self.tariff, setup=0, fee=0)
+            stake = max(share - fee, min(fee, share))
+            most = most_within(stake, most, lambda n: tariff.worst_case(vendor.bought, n) + n * vendor.metered * 1e9)
+        return max(most, terms.min_order)
 
     def remember(self, queries: int, hits: np.ndarray, duplicates: int) -> None:
         self.spells.append((queries, hits, duplicates))

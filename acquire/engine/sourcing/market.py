@@ -132,7 +132,7 @@ class Market:
             "claimed": claimed,
             "population": [v.shelf.size if v.shelf and v.shelf.file.replace else np.inf for v, *_ in parties],
             "min_order": [max(party.terms.min_order for party in both) for both in parties],
-            "max_order": [np.inf if labeller else vendor.largest_order(budget) for vendor, *labeller in parties],
+            "max_order": [np.inf if offer.vendor.labeller else offer.largest_order(budget) for offer in offers],
             "fees": [sum(party.tariff.fee for party in both) * NANO for both in parties],
             "setup": [sum(party.tariff.setup for party in both) * NANO for both in parties],
             "slow": [any(party.slow for party in both) or len(both) > 1 for both in parties],
