@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from acquire.benchmarks.sampling.streams import STAGES, Streams
+from acquire.strategies.samplers import cover
 
 MOST_CELLS = 5_000  # sources times kinds of record
+MOST_ROUNDS = 30  # of tangents
+MOST_RUNS = 800  # past which a run of a sorted source may be begun in part, which gives a lower figure sooner
 MOST_NODES = 200  # of branch and bound, after which the bound proved so far is taken
 
 
@@ -23,17 +26,27 @@ def informed_bound(streams: Streams, plain: float) -> float:
 
 
 def _with_overlap(streams: Streams) -> float:
-    """A record is still unseen if every source either lacks it or has not drawn it. The log of that is convex."""
-    import cvxpy as cp
+    """A record is still unseen if every source either lacks it or has not drawn it.
 
+    The log of that chance is convex in the passes over each source, so each tangent is one more row to cover, and the
+    cost rises to the bound from below.
+    """
     world, populations = streams.world, streams.world.counts.sum(axis=1)
     distinct = streams.distinct @ world.fits
-    held = world.counts @ world.fits / distinct
-    passes = cp.Variable(len(populations), nonneg=True)
-    lacking, undrawn = np.log(np.maximum(1 - held, 1e-12)), np.log(np.maximum(held, 1e-12)) - passes[:, None]
-    unseen = cp.sum(cp.logistic(undrawn - lacking) + lacking, axis=0)
-    # Stopping at a lucky moment is worth up to one more record: H(k) - H(k - m) > ln((k + 1) / (k + 1 - m)).
-    return _least(world.costs * populations, passes, [unseen <= np.log1p(-world.needs / (distinct + 1))])
+    held, costs = world.counts @ world.fits / distinct, world.costs * populations
+    # Stopping at a lucky moment is worth about one more record: H(k) - H(k - m) > ln((k + 1) / (k + 1 - m)).
+    due = -np.log1p(-world.needs / (distinct + 1))
+    passes, slopes, needs = np.zeros(len(costs)), np.empty((len(costs), 0)), np.empty(0)
+    for _ in range(MOST_ROUNDS):
+        undrawn = held * np.exp(-np.minimum(passes, 30))[:, None]
+        unseen = 1 - held + undrawn
+        lacking = due + np.log(unseen).sum(axis=0)
+        if not (short := lacking > 1e-4 * due).any():
+            break
+        slope = (undrawn / unseen)[:, short]
+        slopes, needs = np.hstack([slopes, slope]), np.append(needs, lacking[short] + passes @ slope)
+        passes = cover(costs, needs, slopes)[0]
+    return float(passes @ costs)
 
 
 def _with_drift(streams: Streams) -> float:
@@ -59,10 +72,10 @@ def _with_order(streams: Streams) -> float:
 
     world = streams.world
     sizes = np.take_along_axis(world.counts, streams.order, axis=1)
-    read, begun = cp.Variable(sizes.shape, nonneg=True), cp.Variable(sizes.shape, boolean=True)
+    read, begun = cp.Variable(sizes.shape, nonneg=True), cp.Variable(sizes.shape, boolean=sizes.size <= MOST_RUNS)
     records = cp.multiply(sizes, read)
     hits = cp.vec(records, order="C") @ world.fits[streams.order.ravel()]
-    in_order = [read <= begun, begun[:, 1:] <= read[:, :-1]]
+    in_order = [read <= begun, begun <= 1, begun[:, 1:] <= read[:, :-1]]
     return _least(world.costs, cp.sum(records, axis=1), [hits >= world.needs, *in_order])
 
 
@@ -71,8 +84,7 @@ def _least(costs: np.ndarray, amounts: Any, constraints: list[Any]) -> float:
 
     problem = cp.Problem(cp.Minimize(costs / costs.max() @ amounts), constraints)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # to 1e-4 rather than 1e-8, or out of nodes
-        if problem.is_mixed_integer():
-            problem.solve("HIGHS", mip_max_nodes=MOST_NODES)
-            return float(problem.solver_stats.extra_stats.mip_dual_bound * costs.max())
-        return float(problem.solve("HIGHS" if problem.is_qp() else "CLARABEL") * costs.max())
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # cvxpy's word for running out of nodes
+        problem.solve("HIGHS", mip_max_nodes=MOST_NODES)
+    search: Any = problem.solver_stats.extra_stats
+    return float(costs.max() * (search.mip_dual_bound if problem.is_mixed_integer() else problem.value))

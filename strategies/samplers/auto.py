@@ -118,7 +118,7 @@ class Auto(Sampler):
         """The whole need at once, if there is one source and its every record is known to fit all that is missing."""
         sure = ((yields.mean >= 1) & self.beliefs.trusted)[:, self.missing > 0].all(axis=1)
         sure &= self.available & np.isinf(self.problem.population)
-        return sure * float(self.missing.max() * (self.available.sum() == 1))
+        return np.where(sure & (self.available.sum() == 1), float(self.missing.max()), 0.0)
 
     def _futures(self, yields: Yields, needs: Floats, plan: Floats, learnt: Flags) -> Futures:
         z = even_scores(8 if learnt.any() or yields.mean.size > 20_000 else 16, len(needs), self.rng)
@@ -184,7 +184,7 @@ class Auto(Sampler):
 
     def _vouched(self) -> Flags:
         """Whether each source has a claim, not yet contradicted, for every group that is missing."""
-        return self.beliefs.claims[:, self.missing > 0].all(axis=1)
+        return np.asarray(self.beliefs.claims[:, self.missing > 0].all(axis=1))
 
     def _most_at_once(self, plan: Floats) -> Floats:
         records = self.beliefs.records
