@@ -4,8 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from acquire.api import Campaign as Campaign
+    from acquire.appraisal import worth as worth
     from acquire.core.errors import AcquireError as AcquireError
     from acquire.core.errors import InputError as InputError
+    from acquire.core.units import convert as convert
     from acquire.sources.base import Delivery as Delivery
     from acquire.sources.base import Group as Group
     from acquire.sources.base import Malformed as Malformed
@@ -13,6 +16,10 @@ if TYPE_CHECKING:
     from acquire.sources.base import Order as Order
     from acquire.sources.base import SoldOut as SoldOut
     from acquire.sources.base import Source as Source
+    from acquire.strategies.forecasters import fit_forecast as fit_forecast
+    from acquire.strategies.planners import plan_purchase as plan_purchase
+    from acquire.strategies.samplers import Sampler as Sampler
+    from acquire.strategy import make_sampler as make_sampler
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {

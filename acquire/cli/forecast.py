@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from acquire.cli.options import reader_options
 from acquire.cli.output import echo_json, json_option, printable
 from acquire.core.errors import InputError
 
@@ -41,6 +42,7 @@ EACH = "Give one for each pool, in the order of the size columns."
 @click.option(
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw it in this .png, .svg or .pdf file."
 )
+@reader_options
 @json_option
 def command(
     scores: Path,
@@ -64,6 +66,7 @@ def command(
     """
     import numpy as np
 
+    from acquire.core.tables import OPTIONS
     from acquire.forecasting import answer
     from acquire.forecasting.table import read_scores
     from acquire.forecasting.text import describe
@@ -74,7 +77,7 @@ def command(
     check_planner(terms["method"])
     if not prices and (terms["budget"] is not None or terms["penalty"] is not None):
         raise InputError("--budget and --penalty are money. Give --price too.")
-    table = read_scores(scores, sizes, score, metric)
+    table = read_scores(scores, sizes, score, metric, **{key: terms.pop(key) for key in OPTIONS})
     goal, pools = None if target is None else _number(target, "--target"), table.pools
     common: dict[str, Any] = {"metric": table.metric, "noise": noise}
     options: dict[str, Any] = common | {

@@ -13,6 +13,7 @@ _READER = (
     click.option("--encoding", help="The file's encoding, such as cp1252."),
     click.option("--sheet", help="The name of the Excel sheet."),
     click.option("--header-row", type=int, help="The number of the row that names the columns, from 1."),
+    click.option("--dates", metavar="FORMAT", help='How dates are spelt, such as "%d/%m/%Y".'),
 )
 
 

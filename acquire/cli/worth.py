@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from acquire.cli.options import reader_options
 from acquire.cli.output import echo_json, json_option, printable, table
 from acquire.core.errors import InputError
 
@@ -32,12 +33,7 @@ WIDTH = 34  # of the chart, so that a line fits in 80 columns
 @click.option("--seed", type=int, default=0, show_default=True, help="Seeds the folds and the model.")
 @click.option("--jobs", type=int, help="Cores to train on. By default all, once that saves time.")
 @click.option("--dask", metavar="ADDRESS", help="Train on this Dask cluster.")
-@click.option("--separator", help="The character between cells. Found from the file by default.")
-@click.option("--decimal", help='The decimal mark, "." or ",".')
-@click.option("--encoding", help="The file's encoding, such as cp1252.")
-@click.option("--sheet", help="The name of the Excel sheet.")
-@click.option("--header-row", type=int, help="The number of the row that names the columns, from 1.")
-@click.option("--dates", metavar="FORMAT", help='How dates are spelt, such as "%d/%m/%Y".')
+@reader_options
 @json_option
 def command(data: str, plot: Path | None, params: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Say whether more data is worth it. No campaign is needed.

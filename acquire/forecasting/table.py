@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,9 +31,9 @@ class ScoreTable:
 
 
 def read_scores(
-    path: Path, sizes: Sequence[str] = (), score: str | None = None, metric: str | None = None
+    path: Path, sizes: Sequence[str] = (), score: str | None = None, metric: str | None = None, **read: Any
 ) -> ScoreTable:
-    table = read_table(path)
+    table = read_table(path, **read)
     try:
         return find_scores(table, sizes, score, metric)
     except InputError as error:
