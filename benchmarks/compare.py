@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from acquire.cli.output import echo_json, table
+from acquire.cli.output import echo_json
 from acquire.core.errors import InputError
+from acquire.core.terminal import table
 
 CONFIDENCE = 0.95
 PLOT_TYPES = (".png", ".svg", ".pdf")

@@ -17,9 +17,10 @@ from sklearn.model_selection import GroupKFold
 
 from acquire.appraisal import worth
 from acquire.appraisal.sample import prepare
-from acquire.cli.output import errors_as_messages, table
+from acquire.cli.output import errors_as_messages
 from acquire.core.errors import InputError
 from acquire.core.tables import read_table
+from acquire.core.terminal import table
 from acquire.core.values import typed
 from acquire.training.estimators import Learner, predicts_classes
 from acquire.training.parallel import parallel

@@ -6,7 +6,8 @@ import click
 
 from acquire.api import Campaign
 from acquire.cli.options import campaign_file
-from acquire.cli.output import echo_json, json_option, printable
+from acquire.cli.output import echo_json, json_option
+from acquire.core.terminal import printable
 from acquire.results.words import plural
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from acquire.cli.options import reader_options
-from acquire.cli.output import echo_json, json_option, printable
+from acquire.cli.output import echo_json, json_option
 from acquire.core.errors import InputError
+from acquire.core.terminal import printable
 
 EACH = "Give one for each pool, in the order of the size columns."
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acquire.cli.output import printable
 from acquire.cli.text import quote_text
 from acquire.core.money import show
+from acquire.core.terminal import printable
 from acquire.engine.watcher import Watcher
 from acquire.results import words
 

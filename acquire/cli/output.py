@@ -1,9 +1,9 @@
-"""What every command shares when it prints: JSON, tables and errors."""
+"""What every command shares when it prints: JSON and errors."""
 
 import json
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any
@@ -12,6 +12,7 @@ import click
 
 from acquire.core.errors import AcquireError
 from acquire.core.money import exact
+from acquire.core.terminal import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 
@@ -31,22 +32,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return exact(value) if isinstance(value, Decimal) else value
-
-
-def printable(text: object) -> str:
-    """Text that cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
-    """Aligned columns: the first `left` to the left, the others to the right."""
-    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    align = [str.ljust if place < left else str.rjust for place in range(len(header))]
-    return "\n".join(
-        "  ".join(pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)).rstrip()
-        for line in lines
-    )
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import click
 
 from acquire.api import Campaign
 from acquire.cli.options import campaign_file, reader_options
-from acquire.cli.output import echo_json, json_option, printable, table
+from acquire.cli.output import echo_json, json_option
+from acquire.core.terminal import printable, table
 from acquire.results.words import money, plural
 
 

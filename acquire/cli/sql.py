@@ -7,8 +7,9 @@ import click
 
 from acquire.api import Campaign
 from acquire.cli.options import campaign_file
-from acquire.cli.output import echo_json, json_option, table
+from acquire.cli.output import echo_json, json_option
 from acquire.core.money import exact
+from acquire.core.terminal import table
 
 
 @click.command("sql")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from acquire.cli.output import printable, table
+from acquire.core.terminal import printable, table
 from acquire.results import words
 from acquire.results.words import money, plural, roughly
 

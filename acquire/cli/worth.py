@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acquire.cli.options import reader_options
-from acquire.cli.output import echo_json, json_option, printable, table
+from acquire.cli.output import echo_json, json_option
 from acquire.core.errors import InputError
+from acquire.core.terminal import printable, table
 
 if TYPE_CHECKING:
     from acquire.appraisal import Appraisal

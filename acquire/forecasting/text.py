@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from acquire.cli.output import table
+from acquire.core.terminal import table
 from acquire.strategies.planners import HORIZON
 from acquire.strategies.planners.verdicts import percent
 

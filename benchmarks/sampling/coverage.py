@@ -10,7 +10,7 @@ from acquire.benchmarks.sampling.play import play
 from acquire.benchmarks.sampling.streams import Streams
 from acquire.benchmarks.sampling.tables import FAMILIES, load, synthetic
 from acquire.benchmarks.sampling.worlds import World, make_world
-from acquire.cli.output import table
+from acquire.core.terminal import table
 from acquire.strategies.samplers import Auto, estimate
 
 SETTINGS = ("plain", "overlapping", "sold-out", "replace", "fees", "slow", "parallel", "claimed", "learnt")

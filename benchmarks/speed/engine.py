@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from acquire.benchmarks.speed.timing import Timed, time_acquire, time_python
-from acquire.cli.output import table
+from acquire.core.terminal import table
 
 # The file is a little larger than the purchase, so that the sampler has a choice to make.
 MAKE = """

@@ -12,7 +12,7 @@ import torch
 from scipy.optimize import least_squares, minimize
 from sklearn.mixture import GaussianMixture
 
-from acquire.cli.output import table
+from acquire.core.terminal import table
 from acquire.strategies.forecasters import fit_forecast
 from acquire.strategies.planners import design, plan_purchase
 

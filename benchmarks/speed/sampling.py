@@ -11,7 +11,7 @@ from acquire.benchmarks.sampling.play import play
 from acquire.benchmarks.sampling.streams import Streams
 from acquire.benchmarks.sampling.tables import synthetic
 from acquire.benchmarks.sampling.worlds import World, make_world
-from acquire.cli.output import table
+from acquire.core.terminal import table
 from acquire.strategies.samplers import SAMPLERS, estimate
 
 SINGLE_QUERIES = 20_000  # a sampler that asks for one at a time is timed on about so many

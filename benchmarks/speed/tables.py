@@ -13,8 +13,8 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from acquire.cli.output import table as aligned
 from acquire.core import tables
+from acquire.core.terminal import table as aligned
 
 PEERS: dict[str, tuple[Callable[[Path], object], Callable[[pa.Table, Path], object] | None]] = {
     "parquet": (lambda path: deque(pq.ParquetFile(path).iter_batches(250_000), maxlen=0), pq.write_table),

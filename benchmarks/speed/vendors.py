@@ -11,7 +11,7 @@ from unittest.mock import patch
 import click
 
 from acquire.api import Campaign
-from acquire.cli.output import table
+from acquire.core.terminal import table
 from acquire.engine.orders.desk import Desk, Receipt
 from acquire.engine.sourcing.market import Market
 

@@ -23,8 +23,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from acquire.appraisal import worth
-from acquire.cli.output import table
 from acquire.core.tables import read_table
+from acquire.core.terminal import table
 from acquire.core.values import typed
 
 ESTIMATORS = {

@@ -1,0 +1,19 @@
+"""Text for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+
+def printable(text: object) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
+    """Aligned columns: the first `left` to the left, the others to the right."""
+    lines = [[printable(cell).replace("\n", " ") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    align = [str.ljust if place < left else str.rjust for place in range(len(header))]
+    return "\n".join(
+        "  ".join(pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)).rstrip()
+        for line in lines
+    )
