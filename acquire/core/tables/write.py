@@ -18,6 +18,7 @@ from acquire.core.values.records import to_table
 from acquire.core.values.text import as_text
 
 WRITTEN = (".csv", ".tsv", *files.JSON, *files.PARQUET)
+_FORMULA = r"^(?:\s*[=+@-]|[\t\r])"
 
 
 def write_table(
@@ -81,13 +82,19 @@ def _write_delimited(tables: Iterator[pa.Table], stream: pa.NativeFile, separato
 def _csv_cell(column: Column) -> Column:
     """Quoted only where it must be, which Arrow's own writer cannot do."""
     text = column.cast(pa.string()) if pa.types.is_decimal(column.type) else as_text(column)
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return text
     # The other separators too, lest a reader of a narrow file take one of them for the separator.
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or not _has_any(text, b'",;|\t\r\n '):
+        return text
     needs_quotes = pc.match_substring_regex(text, r'[",;|\t\r\n]|^ ')
     if not some(needs_quotes):
         return text
     return pc.if_else(needs_quotes, _between('"', pc.replace_substring(text, '"', '""'), '"'), text)
+
+
+def _has_any(text: Column, marks: bytes) -> bool:
+    """False only if no cell has any of these characters. Looking through the raw bytes is quicker than a pattern."""
+    buffers = (chunk.buffers()[2] for chunk in (text.chunks if isinstance(text, pa.ChunkedArray) else [text]))
+    return any(mark in data for data in (buffer.to_pybytes() for buffer in buffers if buffer) for mark in marks)
 
 
 def _write_json(tables: Iterator[pa.Table], stream: pa.NativeFile, as_list: bool) -> None:
@@ -139,7 +146,9 @@ def defused(table: pa.Table) -> pa.Table:
     """With an apostrophe before each text that a spreadsheet would run as a formula."""
 
     def defuse(text: Column) -> Column:
-        formula = pc.and_not(pc.match_substring_regex(text, r"^(?:\s*[=+@-]|[\t\r])"), whole_match(text, NUMBER))
+        if not _has_any(text, b"=+@-\t\r") or not some(risky := pc.match_substring_regex(text, _FORMULA)):
+            return text
+        formula = pc.and_not(risky, whole_match(text, NUMBER))
         return pc.if_else(formula, _between("'", text, ""), text)
 
     columns = [defuse(column) if column.type == pa.string() else column for column in table.columns]
