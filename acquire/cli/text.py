@@ -98,7 +98,9 @@ def _headline(quote: dict[str, Any]) -> list[str]:
             quote["reason"],
         ]
     if quote["action"] != "buy" or "rounds" not in quote:
-        return [f"{lead}: about {roughly(quote['cost'])} (90% range {likely}).", quote["reason"]]
+        is_sure = quote["cost_low"] == quote["cost_high"]
+        cost = roughly(quote["cost"]) if is_sure else f"about {roughly(quote['cost'])} (90% range {likely})"
+        return [f"{lead}: {cost}.", quote["reason"]]
     rounds = plural(quote["rounds_left"], "round")
     goal = f"{quote['target']:g} {quote['metric']}" + " and every group's target" * bool(quote["group_scores"])
     return [

@@ -11,6 +11,7 @@ from acquire.engine.orders.desk import Desk, Receipt
 from acquire.engine.progress import Progress
 from acquire.engine.quote import Quote, Step
 from acquire.engine.scoring.current import CurrentModel
+from acquire.engine.scoring.rounds import Rounds
 from acquire.engine.sourcing.buying import Buyer
 from acquire.engine.sourcing.generators import teach_generators
 from acquire.engine.sourcing.labelling import Labelling
@@ -95,6 +96,8 @@ class Run:
         self.approval.begin(step.quote)
         if pursuit:
             pursuit.begin(step)
+        else:
+            Rounds(self.state, "").note(step)
         tally.need[tally.groups :] = 0 if step.own is None else step.own
         teach_generators(self.state)
         with ctrl_c_sets(self.desk.stop):

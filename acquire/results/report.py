@@ -61,6 +61,7 @@ def _with_rates(source: dict[str, Any]) -> dict[str, Any]:
     useful = source["kept"] or source["labels"]
     return source | {
         "useful": useful,
+        "amount": Decimal(source["spent"]),
         "each": words.roughly(str(Decimal(source["spent"]) / useful)) if useful else "\N{EN DASH}",
         "duplicate_rate": f"{source['duplicate'] / source['queries']:.1%}" if source["queries"] else "\N{EN DASH}",
     }

@@ -14,6 +14,12 @@ def test_a_finished_campaign_buys_nothing_more(shop):
     assert shop.run() == status == shop.json("status")
 
 
+def test_the_report_says_why_counts_were_bought(shop):
+    shop.run()
+    shop.invoke("report", "--out", page := shop.folder / "report.html")
+    assert "The dearest to add a record to: colour=green" in page.read_text()
+
+
 def test_a_raised_count_buys_only_the_difference_and_no_row_twice(shop):
     first = shop.run()
     shop.edit("count = 20", "count = 50")

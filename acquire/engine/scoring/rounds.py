@@ -52,15 +52,16 @@ class Rounds:
 
     def begin(self, step: Step, own: dict[str, int]) -> None:
         """Put the plan on disk, so that a rerun finishes this purchase before it plans another."""
-        state, is_stop = self.state, step.action == "none"
-        state.round = self.last_number + (step.action == "buy")
+        self.state.round = self.last_number + (step.action == "buy")
         if not self.unfinished:
-            number = self.ledger.value("SELECT count(*) + 1 FROM plans")
-            verdict = step.quote.get("verdict", "stop") if is_stop else step.action
-            detail = json.dumps({"own": own, "quote": step.quote})
-            self.ledger.insert(
-                "plans", (number, now(), state.version, self.goal, state.round, verdict, is_stop, detail)
-            )
+            self.note(step, own)
+
+    def note(self, step: Step, own: dict[str, int] | None = None) -> None:
+        """Keep the step's quote, for the report. With nothing to own, there is nothing to finish later."""
+        state, number = self.state, self.ledger.value("SELECT count(*) + 1 FROM plans")
+        verdict = step.quote.get("verdict", "stop") if step.action == "none" else step.action
+        detail = json.dumps({"own": own or {}, "quote": step.quote})
+        self.ledger.insert("plans", (number, now(), state.version, self.goal, state.round, verdict, not own, detail))
 
     def end(self, is_void: bool) -> None:
         """A round that could buy nothing is void, and is not counted."""
