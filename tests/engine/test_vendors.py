@@ -271,3 +271,7 @@ def test_a_vendor_whose_records_cannot_count_is_soon_given_up(acme, reply, said)
     project = acme(*[reply] * 200, budget=900)
     assert said in project.invoke("run", "--yes", code=3).output
     assert project.json("status")["queries"] < 150
+
+
+def test_the_floor_of_an_unknown_cost_is_at_least_one_order(acme):
+    assert acme(settings="min_order = 200\nsetup = 3").json("plan")["cost_low"] == "53.00"

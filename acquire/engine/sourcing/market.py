@@ -1,5 +1,6 @@
 """States the campaign's offers as the arrays that a sampler takes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -162,6 +163,10 @@ class Market:
             bought = np.nan_to_num([planned[v] / max(v.supply, 1) for v in vendors])
             more = np.where(only_files, np.minimum(can + survey.overlap(bought).round(), stock.sum(axis=0)), can)
             found = estimate(**problem | {"needs": more * (can > 0)}, history=history, seed=self.state.spec.seed)
+        if np.isnan(found.cost):  # whatever the shares are, it takes one order
+            smallest = np.minimum(problem["min_order"], problem["supply"])
+            prices = smallest * problem["costs"] + problem["fees"] + problem["setup"]
+            found = replace(found, low=max(found.low, prices[smallest > 0].min()))
         return found, np.minimum(needs - can + found.short, needs).astype(np.int64)
 
     def _costs(self, problem: dict[str, Any]) -> np.ndarray:
