@@ -1,6 +1,7 @@
-"""64-bit hashes of whole columns, by value: 7, 7.0 and "7" hash alike."""
+"""Hashes of files, and 64-bit hashes of whole columns by value: 7, 7.0 and "7" hash alike."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,17 @@ def mix(values: np.ndarray, salt: int = 0) -> np.ndarray:
 
 def salt(*parts: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little")
+
+
+def digest_file(path: Path) -> str | None:
+    """The SHA-256 of a file, or None if it is no file or cannot be read."""
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def hash_column(column: pa.Array | pa.ChunkedArray, loose: bool) -> np.ndarray:

@@ -132,8 +132,7 @@ def _check_file(state: State, origin: Origin, columns: list[str]) -> list[str]:
     for column in filter(None, [*data.id, data.media, state.intake.measure.column, label, *source.values]):
         if not values.find_column(columns, column):
             raise InputError(f'[sources.{origin.name}]: there is no column "{column}".{_way_out(column, columns)}')
-    blocks = state.intake.blocks
-    unmatched = [next((c for c in block.columns if not values.find_column(columns, c)), None) for block in blocks]
+    unmatched = state.intake.absent_columns(columns)
     if all(unmatched) and not spec.goal and data.label not in unmatched and len(spec.sources) > 1:
         problem = f'there is no column "{unmatched[0]}", so no record could count.'
         raise InputError(f"[sources.{origin.name}]: {problem}{_way_out(str(unmatched[0]), columns)}")

@@ -49,8 +49,8 @@ class Replay:
         state = self.state
         for source, amount in state.ledger.rows("SELECT source, sum(amount) FROM charges GROUP BY source"):
             state.spent += to_nanos(amount)
-            if offer := state.by_name.get((source, None)):
-                offer.vendor.owed += to_nanos(amount)
+            if vendor := state.vendor(source):
+                vendor.owed += to_nanos(amount)
         same = versions.unchanged_version(state.ledger, state.loaded, state.terms)
         if refusal := state.ledger.value("SELECT message FROM events WHERE event = 'refusal' AND version = ?", same):
             raise InputError(refusal)
@@ -65,12 +65,12 @@ class Replay:
             state.committed += entry.reserved
             if entry.state == "open":
                 state.open[entry.number] = entry
-            if offer := state.by_name.get((entry.source, None)):
-                offer.vendor.bought += entry.paid
-                offer.vendor.owed += entry.reserved
-                offer.vendor.answered += entry.state == "delivered"
-                offer.vendor.lost += entry.state in ("in_doubt", "settled")
-                offer.vendor.started |= entry.state not in ("open", "refused") or entry.delivered > 0
+            if vendor := state.vendor(entry.source):
+                vendor.bought += entry.paid
+                vendor.owed += entry.reserved
+                vendor.answered += entry.state == "delivered"
+                vendor.lost += entry.state in ("in_doubt", "settled")
+                vendor.started |= entry.state not in ("open", "refused") or entry.delivered > 0
             if offer := state.by_name.get((entry.source, entry.group)):
                 offer.received += entry.delivered
                 offer.cursor = entry.next_cursor or offer.cursor

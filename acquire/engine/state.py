@@ -1,16 +1,15 @@
 """Everything that is known of a campaign at one moment. It is rebuilt from the ledger for each command."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from acquire.campaign.amounts import Measure
 from acquire.campaign.spec import Loaded
 from acquire.core import secrets
 from acquire.core.errors import AcquireError, InputError
+from acquire.core.hashing import digest_file
 from acquire.core.money import exact, to_nanos
 from acquire.engine.orders.connect import blaming, connect
 from acquire.engine.orders.vendor import Offer, Vendor
@@ -83,12 +82,17 @@ class State:
             }
         identity = {"seed": spec.seed, "id": spec.data.id, "id_scope": spec.data.id_scope, "media": spec.data.media}
         model = spec.goal and spec.model.fingerprint(self.loaded.folder)
-        metric = spec.goal and [spec.goal.metric, _digest(self.loaded.folder / spec.goal.metric.rpartition(":")[0])]
+        metric = spec.goal and [spec.goal.metric, digest_file(self.loaded.folder / spec.goal.metric.rpartition(":")[0])]
         return (
             identity
             | self.held.fingerprints
             | {"label": spec.data.label, "model": model, "metric": metric, "sources": sources}
         )
+
+    def vendor(self, name: str) -> Vendor | None:
+        """None for a source that has left the campaign, and for training."""
+        offer = self.by_name.get((name, None))
+        return offer.vendor if offer else None
 
     def detail(self) -> dict[str, Any]:
         """What `status` needs beside the ledger's own tables."""
@@ -121,7 +125,3 @@ def opened(loaded: Loaded, ledger: Ledger) -> Iterator[State]:
     except AcquireError as error:
         error.args = (secrets.redact(str(error), loaded.secrets),)
         raise error from None
-
-
-def _digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None

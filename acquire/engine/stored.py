@@ -33,6 +33,10 @@ class Stored(RowReader):
         tables = [table for _, table in self.by_origin(wanted)]
         return values.concat(tables).sort_by(RECORD) if tables else pa.table({RECORD: pa.array([], pa.int64())})
 
+    def candidates(self, origin: Origin) -> np.ndarray:
+        """Which of an origin's records could still be sent for labels."""
+        return self.usable & ~self.asked() & (self.origin == origin.number)
+
     def asked(self, order: int | None = None) -> np.ndarray:
         """Which records have been sent for labels: in this order, or in any that was not refused."""
         asked = np.zeros(self.count, bool)

@@ -1,6 +1,5 @@
 """Gives every source's records the campaign's own column names and values."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from acquire.core import values
-from acquire.core.hashing import distinct
+from acquire.core.hashing import digest_file, distinct
 from acquire.core.values.numbers import exact_numbers
 from acquire.core.values.text import spell
 from acquire.sources.shuffle import ROW
@@ -72,17 +71,7 @@ def with_media(table: pa.Table, column: str, folder: Path) -> pa.Table:
     if column not in table.column_names:
         return table.append_column(CONTENT, pa.nulls(len(table), pa.string()))
     paths = [text and folder / text for text in values.as_text(table[column]).to_pylist()]
-    table = table.append_column(CONTENT, pa.array([_digest(path) if path else None for path in paths], pa.string()))
+    table = table.append_column(CONTENT, pa.array([digest_file(path) if path else None for path in paths], pa.string()))
     return table.set_column(
         table.column_names.index(column), column, pa.array([path and str(path) for path in paths], pa.string())
     )
-
-
-def _digest(path: Path) -> str | None:
-    try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None

@@ -1,5 +1,6 @@
 """Turns a table from any origin into a batch that is ready to be counted."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -87,6 +88,10 @@ class Intake:
             | {name: f"[data] {key}" for key, name in keys.items() if name}
             | dict.fromkeys(self.data.id, "[data] id")
         )
+
+    def absent_columns(self, columns: Collection[str]) -> list[str | None]:
+        """For each `[[require]]`, the first column that it names and these lack, or None."""
+        return [next((c for c in block.columns if not values.find_column(columns, c)), None) for block in self.blocks]
 
     def is_named(self, column: str) -> bool:
         return values.find_column(self.named_columns, column) is not None

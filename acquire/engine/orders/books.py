@@ -3,6 +3,7 @@
 import json
 import uuid
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -103,7 +104,11 @@ class Books:
         self._owe(source, nanos)
         self.journal.charge(source, order_id, reason, nanos)
 
-    def keep_reply(self, entry: Entry, raw: object) -> None:
+    def keep_reply(self, entry: Entry, raw: Any) -> None:
+        if hasattr(raw, "iloc"):
+            raw = raw.to_dict("records")
+        elif hasattr(raw, "to_pylist"):
+            raw = raw.to_pylist()
         if not isinstance(raw, bytes | str):
             try:
                 raw = json.dumps(raw, default=repr)
@@ -117,8 +122,8 @@ class Books:
     def _start(self, entry: Entry) -> None:
         if not entry.delivered:
             self._charge(entry, "setup", entry.tariff.setup)
-        if offer := self.state.by_name.get((entry.source, None)):
-            offer.vendor.started = True
+        if vendor := self.state.vendor(entry.source):
+            vendor.started = True
 
     def _charge(self, entry: Entry, reason: str, nanos: int, even_if_nothing: bool = False) -> None:
         if nanos or even_if_nothing:
@@ -132,11 +137,11 @@ class Books:
         self.journal.order(entry)
 
     def _owe(self, source: str, nanos: int) -> None:
-        if offer := self.state.by_name.get((source, None)):
-            offer.vendor.owed += nanos
+        if vendor := self.state.vendor(source):
+            vendor.owed += nanos
 
     def _bought(self, entry: Entry, count: int) -> None:
         entry.paid += count
-        if offer := self.state.by_name.get((entry.source, None)):
-            offer.vendor.bought += count
+        if vendor := self.state.vendor(entry.source):
+            vendor.bought += count
         self.journal.order(entry)

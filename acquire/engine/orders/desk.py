@@ -114,15 +114,7 @@ class Desk:
             try:
                 arrived = self._read(offer, entry, reply.answer)
             except Exception as error:  # whatever a vendor sends, what was paid for is kept
-                delivery = reply.answer
-                raw = delivery.raw or delivery.records
-                raw = (
-                    raw.to_dict("records")
-                    if hasattr(raw, "iloc")
-                    else raw.to_pylist()
-                    if hasattr(raw, "to_pylist")
-                    else raw
-                )
+                raw = reply.answer.raw or reply.answer.records
                 reply = Reply("unknown", note=f"The reply could not be read: {error}", raws=(*reply.raws, raw))
             else:
                 return self._accept(offer, entry, arrived, reply.answer, made_by)
@@ -191,20 +183,19 @@ class Desk:
                 vendor.metered = float(delivery.cost) / entry.delivered
             if delivery.raw is not None and (entry.rejected or entry.delivered != entry.count):
                 books.keep_reply(entry, delivery.raw)
-            counted = offer.cursor == "null" or offer.cursor == str(offer.received - entry.delivered)
-            cursor = (
-                self._dump(delivery.cursor)
-                if delivery.cursor is not None
-                else str(offer.received)
-                if counted
-                else offer.cursor
-            )
-            offer.cursor = entry.next_cursor = cursor
+            offer.cursor = entry.next_cursor = self._next_cursor(offer, entry, delivery)
             books.close(entry, "delivered")
             self.standing.delivered(offer, entry, delivery.sold_out)
             if vendor.line and isinstance(arrived, Batch):
                 self.standing.inspect(offer, entry, arrived.table.column_names)
         return Receipt(offer, len(arrived), hits, duplicates)
+
+    def _next_cursor(self, offer: Offer, entry: Entry, delivery: Delivery) -> str:
+        """The delivery's own. Without one, a count of records goes on counting, and any other cursor stays."""
+        if delivery.cursor is not None:
+            return self._dump(delivery.cursor)
+        is_count = offer.cursor in ("null", str(offer.received - entry.delivered))
+        return str(offer.received) if is_count else offer.cursor
 
     def _pricing(self, offer: Offer, records: pa.Table | None) -> tuple[Tariff, Callable[[int], int]]:
         """The tariff for an order, and its worst case by count."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 
-from acquire.core.values import find_column
 from acquire.engine.orders.vendor import Offer, Vendor
 from acquire.engine.state import State
 from acquire.ledger.entry import Entry
@@ -48,9 +47,7 @@ class Standing:
             )
             self._sold_out(offer)
         vendor.columns.update(columns, filter(None, [intake.data.label]))
-        absent = [
-            next((c for c in block.columns if not find_column(vendor.columns, c)), None) for block in intake.blocks
-        ]
+        absent = intake.absent_columns(vendor.columns)
         if (
             all(absent)
             and not intake.pools
@@ -71,8 +68,8 @@ class Standing:
             self.set_aside(vendor, f"{vendor.failures} orders in a row failed, the last with: {note[:300]}")
 
     def doubted(self, entry: Entry) -> None:
-        if offer := self.state.by_name.get((entry.source, None)):
-            offer.vendor.lost += 1
+        if vendor := self.state.vendor(entry.source):
+            vendor.lost += 1
             self.changes += 1
         self.say(f"Order {entry.order_id} to {entry.source} is in doubt, and booked at full price. {entry.note[:300]}")
 

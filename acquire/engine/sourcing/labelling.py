@@ -74,7 +74,7 @@ class Labelling:
     def _candidates(self, origin: Origin) -> pa.Table:
         self.desk.journal.commit()
         stored = Stored(self.state)
-        return stored.table(stored.usable & ~stored.asked() & (stored.origin == origin.number))
+        return stored.table(stored.candidates(origin))
 
     def _choose(self, candidates: pa.Table, count: int, origin: Origin) -> pa.Table:
         assert origin.spec

@@ -103,8 +103,7 @@ class Market:
         vendor = offer.vendor
         supply = vendor.supply if offer.is_open else 0
         if vendor.labeller:
-            stored = Stored(self.state)
-            supply += int((stored.usable & ~stored.asked() & (stored.origin == vendor.origin.number)).sum())
+            supply += int(Stored(self.state).candidates(vendor.origin).sum())
             supply = supply if self.state.labellers[vendor.labeller].is_open else 0
         for party in filter(None, (vendor, vendor.labeller)):
             if party.terms.cap is not None and (price := self._price(party, offer.group is not None, 1)):
