@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from acquire.campaign.spec import CampaignFile
     from acquire.engine.approval import Watcher
-    from acquire.engine.open_ledger import OpenLedger
+    from acquire.records.open_ledger import OpenLedger
 
 Confirm = Callable[[dict[str, Any]], bool]
 
@@ -210,8 +210,8 @@ class Campaign:
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""
         from acquire.corrections import erase
-        from acquire.engine.open_ledger import open_ledger
         from acquire.ledger import access
+        from acquire.records.open_ledger import open_ledger
 
         campaign = self._current()[0]
         with access.writing(self.ledger) as ledger, open_ledger(campaign, ledger, True) as opened:
@@ -247,7 +247,7 @@ class Campaign:
     def _changing(self, dry_run: bool = False, with_secrets: bool = False) -> Iterator["OpenLedger"]:
         """The ledger, for a change that is committed whole or not at all."""
         from acquire.engine import status
-        from acquire.engine.open_ledger import open_ledger
+        from acquire.records.open_ledger import open_ledger
 
         self._current()
         with (

@@ -73,21 +73,25 @@ class Group:
 
 @dataclass(frozen=True)
 class Order:
-    """A request for up to `count` records or, where `records` is given, for their labels."""
+    """A request for up to `count` records or, where `records` is given, for an answer about each of them.
+
+    A record stands in `records` once for each answer that is wanted, and each is to be another worker's.
+    """
 
     key: str  # unique across campaigns, and the same whenever this order is sent again
     count: int
     cursor: Any = None  # the last delivery's cursor, or else how many records came before; None at first
     group: Group | None = None  # None unless the order is targeted; each group has a cursor of its own
     records: list[dict[str, Any]] | None = None  # to be labelled; each has its number in "_record"
+    lines: list[tuple[Group, int]] | None = None  # for a connector that `takes_lines`; they add up to `count`
 
 
 @dataclass(frozen=True)
 class Delivery:
     """Records, with whatever else the source can tell.
 
-    Labels are rows of "_record", "label" and "confidence". A row with an "error" and no label says why that record
-    cannot be labelled. It costs no `label_price`, and is not sent again.
+    Answers are rows of "_record" and "label", perhaps with "worker" and "confidence". A row with an "error" and no
+    label says why that record cannot be labelled. It is not paid for, and the record is not sent there again.
     """
 
     records: Records
@@ -109,6 +113,8 @@ class Context:
     label: str | None = None
     id: tuple[str, ...] = ()
     media: str | None = None  # the column that holds paths to images, audio or text
+    classes: Mapping[str, str] = field(default_factory=dict)  # each one's description, which may be empty
+    takes_tags: bool = False  # a label is a list of any number of `classes`, and not just one
 
 
 class Source:
@@ -122,6 +128,9 @@ class Source:
     key_lifetime: float | None = 24 * 3600  # seconds for which it remembers a key; None is for ever
     max_order: int | None = None  # the most records that one order can bring
     slow: bool = False  # orders go through `submit` and `poll`, not `fetch`
+    concurrency: int = 1  # orders open at once, unless the campaign file says otherwise
+    takes_lines: bool = False  # one order may ask for several groups, in `order.lines`
+    shows_suggestions: bool = False  # a record to be labelled may then have its best label so far in "_suggested"
     context: Context = Context()  # set by the engine before `open`
 
     def fetch(self, order: Order) -> "Records | Delivery":

@@ -6,11 +6,11 @@ from typing import Any
 
 from acquire.core.errors import AcquireError, InputError, listed, suggest
 from acquire.core.money import exact, from_nanos
-from acquire.engine.connector_thread import ConnectorThread
-from acquire.engine.market import Market
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.orders import OrderDispatcher
+from acquire.engine.buying.market import Market
+from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.ledger.facts import OrderRow
+from acquire.records.open_ledger import OpenLedger
+from acquire.vendors.connector_thread import ConnectorThread
 
 
 def find_orders(opened: OpenLedger, source: str | None, key: str | None) -> list[OrderRow]:

@@ -14,8 +14,6 @@ import pyarrow.compute as pc
 from acquire.campaign.spec import ConnectorSpec
 from acquire.core import values
 from acquire.core.errors import InputError, error_context, suggest
-from acquire.engine.connect import connector_class, open_connector
-from acquire.engine.open_ledger import OpenLedger
 from acquire.engine.scoring import manual
 from acquire.engine.scoring.scorer import cache_of
 from acquire.ledger import erasure
@@ -24,8 +22,10 @@ from acquire.ledger.record_store import RECORD
 from acquire.records.columns import visible, with_column, without_reserved_names
 from acquire.records.conditions import Condition
 from acquire.records.identity import OWNED
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Source
+from acquire.vendors.connect import connector_class, open_connector
 
 SHORTEST_ID, SHORTEST_TEXT = 3, 6  # by which a message or a reply is taken to mention a record
 

@@ -12,10 +12,10 @@ from acquire.core.errors import InputError, suggest
 from acquire.core.hashing import stable_hash
 from acquire.core.invoice import InvoiceLine
 from acquire.core.money import ZERO, exact, from_nanos, to_nanos
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.sources import most_within
 from acquire.ledger.database import now
 from acquire.ledger.facts import OrderRow
+from acquire.records.open_ledger import OpenLedger
+from acquire.vendors.live_source import most_within
 
 HALF_CENT = Decimal("0.005")
 

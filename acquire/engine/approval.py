@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from acquire.core.money import from_nanos, to_nanos
-from acquire.engine.open_ledger import OpenLedger
 from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
 from acquire.ledger.database import now
+from acquire.records.open_ledger import OpenLedger
 
 FIRST_LOOK = 0.1  # of the budget, approved at a time while the cost is unknown
 CENT = 10**7

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from acquire.core import values
 from acquire.engine.label_orders import LabelOrder
-from acquire.engine.open_ledger import OpenLedger
 from acquire.ledger.facts import OrderRow, Outcome
 from acquire.ledger.record_store import RECORD
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 
 MOST_TRIES = 2  # for a record that comes back with neither a label nor an error

@@ -7,11 +7,11 @@ from acquire.campaign.spec import CampaignFile, ConnectorSpec
 from acquire.core import values
 from acquire.core.dataset import fingerprint_rows
 from acquire.core.money import exact, from_nanos
-from acquire.engine.checks import describe_rejections
-from acquire.engine.open_ledger import OpenLedger, open_ledger
 from acquire.ledger.database import Ledger
 from acquire.ledger.facts import OUTCOMES
+from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.records.rules import SourceRules
+from acquire.vendors.checks import describe_rejections
 
 Status = dict[str, Any]
 _ALWAYS_SHOWN = ("kept", "surplus", "duplicate", "rejected", "in_doubt")

@@ -11,10 +11,10 @@ from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import CampaignFile, DataSpec, RequireSpec, ScoreGoalSpec, SourceSpec
 from acquire.core.errors import NOTHING_SPENT, AcquireError, Faults, InputError, error_context, suggest
 from acquire.engine import run
-from acquire.engine.connect import connector_class, unknown_keys
 from acquire.engine.scoring.targets import planning_metric
 from acquire.records.owned import OwnedData
 from acquire.records.rules import RecordRules
+from acquire.vendors.connect import connector_class, unknown_keys
 
 _ANYTHING = RequireSpec.model_validate(stand_ins.REQUIREMENT)
 

@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from acquire.core import values
 from acquire.core.errors import InputError
-from acquire.engine.market import Market
-from acquire.engine.orders import OrderDispatcher, PricedOrder
+from acquire.engine.buying.market import Market
+from acquire.engine.buying.trial import FIRST_ORDER
+from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
 from acquire.engine.scoring.current_model import CurrentModel
-from acquire.engine.sources import OrderOption
-from acquire.engine.trial import FIRST_ORDER
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import WITHHELD, has_value, with_column
 from acquire.strategies.selectors import select
+from acquire.vendors.live_source import OrderOption
 
 LEAST_CHOICE = 25
 MOST_LABELS_TRIED = 100

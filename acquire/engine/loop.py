@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from acquire.engine.approval import Approval, Watcher
+from acquire.engine.buying.market import Market
+from acquire.engine.buying.purchase import Purchase
+from acquire.engine.buying.trial import Trials
 from acquire.engine.goals import Goal
 from acquire.engine.interrupts import CtrlC
-from acquire.engine.market import Market
-from acquire.engine.orders import OrderDispatcher, PricedOrder
-from acquire.engine.purchase import Purchase
+from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
-from acquire.engine.trial import Trials
 
 CTRL_C_MESSAGE = "Stopped by Ctrl-C. Run it again to resume."
 

@@ -10,20 +10,20 @@ from acquire.core.errors import AcquireError, Faults, InputError, suggest
 from acquire.core.money import from_nanos
 from acquire.engine import describe, status
 from acquire.engine.approval import Watcher
-from acquire.engine.checks import check_files
-from acquire.engine.connect import connect, with_labellers
+from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal, make_goal
-from acquire.engine.health import close_from_facts
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
-from acquire.engine.market import Market
-from acquire.engine.open_ledger import OpenLedger, open_ledger
-from acquire.engine.recovery import recover_orders
+from acquire.engine.orders.health import close_from_facts
+from acquire.engine.orders.recovery import recover_orders
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.steps import Stop, StopReason, Train
 from acquire.ledger import access
 from acquire.records import spelling
+from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
+from acquire.vendors.checks import check_files
+from acquire.vendors.connect import connect, with_labellers
 
 
 @dataclass(frozen=True)

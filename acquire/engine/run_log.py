@@ -7,8 +7,8 @@ from typing import Any
 from acquire.core.money import from_nanos
 from acquire.engine import describe, status
 from acquire.engine.approval import Watcher
+from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal
-from acquire.engine.market import Market
 from acquire.engine.steps import Buy, Step, Stop, StopReason, Train
 from acquire.ledger.facts import PlanRow, RunRow
 

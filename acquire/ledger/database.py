@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
 
-FORMAT = 2
+FORMAT = 3
 FEW_ROWS = 500  # up to which rows are quicker to write than columns
 _LOCKED = ("lock on file", "already open in")  # how DuckDB says it on POSIX, and on Windows
 

@@ -1,4 +1,4 @@
-"""Writes a ledger of format 1 anew in today's format."""
+"""Writes a ledger of an earlier format anew in today's format."""
 
 import ast
 import json
@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from acquire.core import values
-from acquire.ledger.database import Ledger, create_tables, replacing
+from acquire.ledger.database import Ledger, create_tables, quoted, replacing
 from acquire.ledger.record_store import RECORD, RecordStore
 
 _COPY = """
-    INSERT INTO charges FROM old.charges;
-    INSERT INTO deliveries FROM old.deliveries;
-    INSERT INTO label_requests FROM old.label_requests;
-    INSERT INTO replies FROM old.replies;
-    INSERT INTO events FROM old.events;
-    INSERT INTO plans FROM old.plans;
-    INSERT INTO trainings SELECT *, NULL, 1 FROM old.trainings;
+    INSERT INTO charges BY NAME FROM old.charges;
+    INSERT INTO deliveries BY NAME FROM old.deliveries;
+    INSERT INTO label_requests BY NAME FROM old.label_requests;
+    INSERT INTO replies BY NAME FROM old.replies;
+    INSERT INTO events BY NAME FROM old.events;
+    INSERT INTO plans BY NAME FROM old.plans;
+    INSERT INTO trainings BY NAME SELECT *, 1 AS starts FROM old.trainings;
 
     INSERT INTO order_changes
     SELECT number, number, json_merge_patch(to_json(terms), '{"note": null, "number": null}'), note FROM (
@@ -34,8 +34,8 @@ _COPY = """
         ASOF LEFT JOIN old.plans p ON placed_at >= made_at
     ) terms;
 
-    INSERT INTO labels
-    SELECT labels.* EXCLUDE (place), made_by = origin, next_record
+    INSERT INTO labels BY NAME
+    SELECT labels.* EXCLUDE (place), made_by = origin AS came_with_record, next_record
     FROM (SELECT *, rowid AS place FROM old.labels) labels JOIN old.orders ON labels."order" = number
     ASOF JOIN (SELECT "order", max(record) + 1 AS next_record FROM old.deliveries GROUP BY 1) d ON number > d."order"
     ORDER BY place;
@@ -45,12 +45,28 @@ _NOT_DETAIL = ("budget", "places", "setting", "scale", "tracked", "manual")
 
 def migrate(path: Path) -> None:
     with replacing(path) as database:
-        create_tables(database, database.execute("SELECT campaign FROM old.meta").fetchall()[0][0])
-        ledger = Ledger(database, path)
-        database.execute(_COPY)
-        terms = {number: json.loads(text) for number, text in ledger.rows("SELECT version, terms FROM old.versions")}
-        _versions_and_runs(ledger, terms)
-        _records(ledger, terms)
+        ((old_format, campaign),) = database.execute("SELECT format, campaign FROM old.meta").fetchall()
+        create_tables(database, campaign)
+        {1: _from_format_1, 2: _from_format_2}[old_format](Ledger(database, path))
+
+
+def _from_format_2(ledger: Ledger) -> None:
+    """Its tables have only gained columns. The summary is left out, so that all that is derived is derived anew."""
+    listed = "SELECT table_name FROM duckdb_tables() WHERE database_name = "
+    todays = {name for (name,) in ledger.rows(f"{listed} current_database()")}
+    for (name,) in ledger.rows(f"{listed} 'old' AND table_name NOT IN ('meta', 'summary')"):
+        copy = "INSERT INTO {0} BY NAME FROM old.{0}" if name in todays else "CREATE TABLE {0} AS FROM old.{0}"
+        ledger.rows(copy.format(quoted(name)))
+    views = "SELECT sql FROM duckdb_views() WHERE database_name = 'old' AND view_name IN ('records', 'delivered')"
+    for (definition,) in ledger.rows(views):
+        ledger.rows(definition)
+
+
+def _from_format_1(ledger: Ledger) -> None:
+    ledger.database.execute(_COPY)
+    terms = {number: json.loads(text) for number, text in ledger.rows("SELECT version, terms FROM old.versions")}
+    _versions_and_runs(ledger, terms)
+    _records(ledger, terms)
 
 
 def _versions_and_runs(ledger: Ledger, terms: dict[int, Any]) -> None:

@@ -1,4 +1,4 @@
--- Format 2. A change here needs a new format number and a tested migration. Times are UTC.
+-- Format 3. A change here needs a new format number and a tested migration. Times are UTC.
 
 CREATE TABLE meta (format INTEGER NOT NULL, campaign VARCHAR NOT NULL);
 

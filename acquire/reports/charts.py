@@ -8,8 +8,8 @@ import numpy as np
 from acquire.core.money import NANO, sign
 from acquire.curves.plot import Chart, Series, svg
 from acquire.curves.points import Point, forecast_points
-from acquire.engine.open_ledger import OpenLedger
 from acquire.engine.scoring.scorer import Scorer
+from acquire.records.open_ledger import OpenLedger
 from acquire.strategies.forecasters import fit_forecast
 from acquire.strategies.forecasters.points import LEAST_POINTS
 from acquire.strategies.planners import Situation, score_by_budget

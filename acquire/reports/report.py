@@ -13,9 +13,9 @@ from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import InputError
 from acquire.core.money import NANO, exact, from_nanos
 from acquire.core.terminal import counted
-from acquire.engine.open_ledger import OpenLedger, open_ledger
 from acquire.ledger import access
 from acquire.ledger.database import now
+from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.reports import words
 
 MOST_GROUPS, MOST_COLUMNS = 120, 8

@@ -11,8 +11,8 @@ import click
 
 from acquire.api import Campaign
 from acquire.core.terminal import table
-from acquire.engine.market import Market
-from acquire.engine.purchase import Purchase
+from acquire.engine.buying.market import Market
+from acquire.engine.buying.purchase import Purchase
 
 VENDORS = 8
 WORLDS = {

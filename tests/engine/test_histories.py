@@ -18,9 +18,9 @@ import acquire
 from acquire.campaign.load import load
 from acquire.core.errors import AcquireError
 from acquire.engine.describe import describe
-from acquire.engine.open_ledger import open_ledger
 from acquire.ledger import access
 from acquire.ledger.journal import Journal
+from acquire.records.open_ledger import open_ledger
 from acquire.sources.base import Delivery, Malformed, NotCharged, SoldOut, StillWorking
 
 HISTORIES = int(os.environ.get("ACQUIRE_HISTORIES", 2))

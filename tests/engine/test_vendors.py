@@ -302,7 +302,7 @@ def test_an_expired_cursor_is_dropped(acme):
 def test_a_rate_limit_spaces_the_calls(acme, monkeypatch):
     pauses = []
     monkeypatch.setattr(
-        "acquire.engine.connector_thread.ConnectorThread.pause", lambda _, seconds: pauses.append(seconds)
+        "acquire.vendors.connector_thread.ConnectorThread.pause", lambda _, seconds: pauses.append(seconds)
     )
     project = acme(settings='rate_limit = "10 per minute"')
     project.run()

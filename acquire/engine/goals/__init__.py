@@ -1,8 +1,8 @@
 """Goals: each looks at the view and says what to do next. A new kind goes here, and in `make_goal`."""
 
+from acquire.engine.buying.market import Market
 from acquire.engine.goals.base import Goal
 from acquire.engine.goals.counts import CountsGoal
-from acquire.engine.market import Market
 from acquire.engine.scoring.scorer import Scorer
 
 __all__ = ["Goal", "make_goal"]

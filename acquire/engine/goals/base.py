@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from acquire.engine.market import Market
+from acquire.engine.buying.market import Market
 from acquire.engine.steps import Step, StopReason
 
 

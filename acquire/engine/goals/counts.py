@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from acquire.core.errors import listed
+from acquire.engine.buying.quotes import blank_quote, purchase_quote, shortfall
 from acquire.engine.goals.base import Goal
 from acquire.engine.goals.margins import cells_to_fill
-from acquire.engine.quotes import blank_quote, purchase_quote, shortfall
 from acquire.engine.steps import Buy, Step, Stop, StopReason
 from acquire.records import spelling
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from acquire.engine.market import Market
+from acquire.engine.buying.market import Market
 from acquire.records.groups import GroupSet
 
 

@@ -11,10 +11,10 @@ from acquire.core import plugins
 from acquire.core.errors import InputError, listed
 from acquire.core.hashing import stable_hash
 from acquire.core.money import NANO, about
+from acquire.engine.buying.quotes import blank_quote
 from acquire.engine.goals.base import Goal
 from acquire.engine.goals.counts import CountsGoal
 from acquire.engine.goals.pool_orders import PoolOrders
-from acquire.engine.quotes import blank_quote
 from acquire.engine.scoring.earlier_scores import read_earlier_scores
 from acquire.engine.scoring.label_trials import next_trial
 from acquire.engine.scoring.pool_prices import PoolPrices, price_pools

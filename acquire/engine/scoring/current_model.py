@@ -9,9 +9,9 @@ from acquire.core.errors import AcquireError, InputError
 from acquire.core.hashing import stable_hash
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.scoring.training_set import MODEL_NAME, TrainingSet
-from acquire.engine.sources import LiveSource
 from acquire.ledger.facts import TrainingRow
 from acquire.training.task import Job
+from acquire.vendors.live_source import LiveSource
 
 if TYPE_CHECKING:
     from acquire.training.fitted import Fitted

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from acquire.core.money import NANO
-from acquire.engine.market import Market
+from acquire.engine.buying.market import Market
 from acquire.engine.scoring.pool_prices import PoolPrices
 from acquire.engine.scoring.pools import shares_pool
 from acquire.engine.scoring.source_labels import SourceLabels

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acquire.engine.market import Market
+from acquire.engine.buying.market import Market
 from acquire.engine.scoring.pools import Pool
 from acquire.strategies.samplers import cover
 

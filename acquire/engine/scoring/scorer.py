@@ -12,7 +12,6 @@ import pyarrow as pa
 from acquire.core.errors import InputError, error_context
 from acquire.core.hashing import digest_file, stable_hash
 from acquire.core.money import to_nanos
-from acquire.engine.open_ledger import OpenLedger
 from acquire.engine.scoring import manual
 from acquire.engine.scoring.pools import PoolLayout
 from acquire.engine.scoring.targets import Targets
@@ -21,6 +20,7 @@ from acquire.engine.steps import Stop, StopReason
 from acquire.ledger.accounts import TRAINING
 from acquire.ledger.facts import TrainingRow
 from acquire.records.identity import VALIDATION
+from acquire.records.open_ledger import OpenLedger
 from acquire.training.task import Task
 
 Sizes = tuple[int, ...]  # records of each pool

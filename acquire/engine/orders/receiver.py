@@ -13,19 +13,19 @@ import pyarrow.compute as pc
 from acquire.core import values
 from acquire.core.errors import InputError, listed
 from acquire.core.money import from_nanos, to_nanos
-from acquire.engine.checks import records_of
-from acquire.engine.connector_thread import Answer, Reply
-from acquire.engine.health import SourceHealth
+from acquire.engine.buying.market import Market
 from acquire.engine.label_orders import NewLabels
-from acquire.engine.market import Market
-from acquire.engine.masking import masked_records, masked_reply
-from acquire.engine.sources import OrderOption, SecretJson
+from acquire.engine.orders.health import SourceHealth
+from acquire.engine.orders.masking import masked_records, masked_reply
 from acquire.ledger.facts import OrderRow, OrderState, Outcome, is_rejected
 from acquire.ledger.record_store import RECORD
 from acquire.records import numbering
 from acquire.records.columns import without_reserved_names
 from acquire.records.rules import Batch
 from acquire.sources.base import Delivery
+from acquire.vendors.checks import records_of
+from acquire.vendors.connector_thread import Answer, Reply
+from acquire.vendors.live_source import OrderOption, SecretJson
 
 FEWEST_SHARED_IDS = 5  # to judge two sources' numbering by
 

@@ -15,15 +15,15 @@ from acquire.campaign.spec import MOST_SOURCES, ConnectorSpec
 from acquire.core import plugins, values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.hashing import stable_hash
-from acquire.engine.checks import check_file_columns
-from acquire.engine.connector_thread import ConnectorThread
-from acquire.engine.cursors import find_cursors
-from acquire.engine.files import FilePart, FileStock
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.sources import LiveSource, OrderOption
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Context, Source
 from acquire.sources.file import File
+from acquire.vendors.checks import check_file_columns
+from acquire.vendors.connector_thread import ConnectorThread
+from acquire.vendors.cursors import find_cursors
+from acquire.vendors.files import FilePart, FileStock
+from acquire.vendors.live_source import LiveSource, OrderOption
 
 
 def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> list[LiveSource]:

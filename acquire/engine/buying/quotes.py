@@ -8,7 +8,7 @@ import numpy as np
 
 from acquire.core.errors import listed
 from acquire.core.money import NANO, about, from_nanos
-from acquire.engine.market import Market
+from acquire.engine.buying.market import Market
 from acquire.engine.steps import Quote, Stop, StopReason
 
 

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from acquire.core.money import NANO
+from acquire.engine.buying.market import Market
+from acquire.engine.buying.quotes import purchase_quote
+from acquire.engine.buying.trial import Trials
 from acquire.engine.goals.margins import cells_to_fill
 from acquire.engine.labelling import Labelling
-from acquire.engine.market import Market
-from acquire.engine.orders import OrderDispatcher, PricedOrder
-from acquire.engine.quotes import purchase_quote
-from acquire.engine.receiving import Receipt
+from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
+from acquire.engine.orders.receiver import Receipt
 from acquire.engine.scoring.current_model import CurrentModel
-from acquire.engine.sources import OrderOption
 from acquire.engine.steps import Buy, Quote, StopReason
-from acquire.engine.trial import Trials
 from acquire.strategies.samplers import Sampler, SamplerStop
 from acquire.strategy import find_sampler, make_sampler
+from acquire.vendors.live_source import OrderOption
 
 STALE = 0.05  # the share of a file's stock of a group that may go to other sources before the sampler is told
 

@@ -12,18 +12,18 @@ from acquire.core import values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.money import NANO
 from acquire.engine.candidates import Candidates
-from acquire.engine.connect import with_labellers
-from acquire.engine.files import FileOverlap
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.sources import LiveSource, OrderOption
 from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RECORD
 from acquire.records import spelling
 from acquire.records.columns import as_dicts, visible
 from acquire.records.history import OrderHistory
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Order
 from acquire.strategies.samplers import Estimate, cover, estimate
+from acquire.vendors.connect import with_labellers
+from acquire.vendors.files import FileOverlap
+from acquire.vendors.live_source import LiveSource, OrderOption
 
 WORTH_WAITING = 0.15  # the share of a purchase's cost that a slow source must save
 PRIOR_RECORDS = 5  # the weight of a first guess at a share

@@ -10,7 +10,6 @@ from acquire.core import values
 from acquire.core.errors import Faults, InputError, listed, suggest
 from acquire.core.hashing import distinct
 from acquire.core.terminal import with_counts
-from acquire.engine.files import FileOverlap, FileStock
 from acquire.ledger.facts import REJECTIONS, Outcome
 from acquire.records import numbering, spelling
 from acquire.records.column_names import describe_absent, likely_column
@@ -18,6 +17,7 @@ from acquire.records.columns import WITHHELD
 from acquire.records.identity import OWNED, VALIDATION
 from acquire.records.rules import SourceRules
 from acquire.records.view import View
+from acquire.vendors.files import FileOverlap, FileStock
 
 MOST_CLASSES = 100  # a label with more values is taken for a quantity
 

@@ -18,17 +18,17 @@ import numpy as np
 import pyarrow as pa
 
 from acquire.campaign.prices import PriceList
-from acquire.engine.connector_thread import Answer, Reply
+from acquire.engine.buying.market import Market
 from acquire.engine.label_orders import LabelOrder
-from acquire.engine.market import Market
-from acquire.engine.receiving import Receipt, Receiver
-from acquire.engine.sources import LiveSource, OrderOption, most_within
+from acquire.engine.orders.receiver import Receipt, Receiver
 from acquire.ledger.database import now
 from acquire.ledger.facts import OrderRow, PlanRow
 from acquire.ledger.record_store import RECORD
 from acquire.ledger.sent_log import SentLog
 from acquire.records.columns import as_dicts, visible
 from acquire.sources.base import Delivery, Group, Order
+from acquire.vendors.connector_thread import Answer, Reply
+from acquire.vendors.live_source import LiveSource, OrderOption, most_within
 
 PROMPT = 2.0  # seconds for which a reply is worth waiting before the other sources go on
 LONGEST_BETWEEN_POLLS = 60

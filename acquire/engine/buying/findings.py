@@ -9,13 +9,13 @@ from acquire.core import values
 from acquire.core.errors import listed
 from acquire.core.grammar import is_number
 from acquire.core.hashing import distinct
-from acquire.engine.market import Market
-from acquire.engine.sources import LiveSource
+from acquire.engine.buying.market import Market
 from acquire.ledger.record_store import RECORD
 from acquire.records import spelling
 from acquire.records.column_names import describe_absent
 from acquire.records.columns import RESERVED
 from acquire.records.groups import ListedValues
+from acquire.vendors.live_source import LiveSource
 
 ENOUGH = 20  # records to judge by
 

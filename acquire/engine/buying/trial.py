@@ -7,12 +7,12 @@ import numpy as np
 
 from acquire.core.errors import listed
 from acquire.core.terminal import counted, with_counts
-from acquire.engine.checks import describe_rejections
-from acquire.engine.findings import ENOUGH, Findings
-from acquire.engine.market import Market
-from acquire.engine.sources import LiveSource, OrderOption
+from acquire.engine.buying.findings import ENOUGH, Findings
+from acquire.engine.buying.market import Market
 from acquire.ledger.facts import REJECTIONS, Outcome, is_rejected
 from acquire.records.view import RECENT
+from acquire.vendors.checks import describe_rejections
+from acquire.vendors.live_source import LiveSource, OrderOption
 
 SHARE = 0.05  # of the budget, for the trials of all sources together
 FIRST_ORDER = 50

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from acquire.core.errors import InputError
-from acquire.engine.open_ledger import OpenLedger
 from acquire.ledger.facts import OrderRow
 from acquire.ledger.sent_log import SentLog, SentOrder
+from acquire.records.open_ledger import OpenLedger
 
 
 def recover_orders(opened: OpenLedger, say: Callable[[str], None]) -> None:

@@ -14,11 +14,11 @@ from acquire.campaign.prices import PriceList
 from acquire.campaign.spec import ConnectorSpec
 from acquire.core import secrets
 from acquire.core.money import NANO, to_nanos
-from acquire.engine.connector_thread import ConnectorThread
-from acquire.engine.files import FilePart
 from acquire.ledger.accounts import SourceAccount
 from acquire.records.rules import SourceRules, target_of
 from acquire.sources.base import Group, Order
+from acquire.vendors.connector_thread import ConnectorThread
+from acquire.vendors.files import FilePart
 
 LARGEST_ORDER = 100_000
 AT_STAKE = 0.05  # of the budget, in one order whose outcome may stay unknown

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from acquire.campaign.history import SourceHistory
 from acquire.core.errors import AcquireError, Faults, InputError, error_context
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.sources import LiveSource, SecretJson
 from acquire.ledger.earlier import EarlierLedger, read_earlier
 from acquire.ledger.facts import OrderRow
 from acquire.records.identity import OWNED, VALIDATION
+from acquire.records.open_ledger import OpenLedger
+from acquire.vendors.live_source import LiveSource, SecretJson
 
 
 def find_cursors(sources: list[LiveSource], opened: OpenLedger, faults: Faults) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acquire.engine.connector_thread import FIRST_PAUSE, LONGEST_PAUSE, Answer, Reply
-from acquire.engine.open_ledger import OpenLedger
-from acquire.engine.sources import LiveSource, OrderOption
 from acquire.ledger.facts import OrderRow, Outcome
+from acquire.records.open_ledger import OpenLedger
 from acquire.sources.base import Delivery
+from acquire.vendors.connector_thread import FIRST_PAUSE, LONGEST_PAUSE, Answer, Reply
+from acquire.vendors.live_source import LiveSource, OrderOption
 
 EMPTY_REPLIES, EXPLAINED_EMPTY_REPLIES = 4, 2
 FAILURES, FAILURES_OF_A_PROVEN_SOURCE = 4, 8

@@ -1,0 +1,1 @@
+"""Places orders, and books what comes back. It knows nothing of goals."""
