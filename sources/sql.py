@@ -186,7 +186,7 @@ class Sql(Source):
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         assert self.engine, "call open() first"
-        with self.vendors.connect() as connection:  # nothing is ever committed
+        with self.engine.connect() as connection:  # nothing is ever committed
             is_postgres = self.engine.name == "postgresql"
             yield connection.execution_options(postgresql_readonly=True) if is_postgres else connection
 
