@@ -66,22 +66,22 @@ class Campaign:
         watcher: "Watcher | None" = None,
     ) -> dict[str, Any]:
         """Buy, or resume. `yes` approves up to the budget. `approve` is an amount, or is asked `(most, quote)`."""
+        import numpy as np
+
         from acquire.campaign.spec import read_money
         from acquire.engine.approval import Watcher
         from acquire.engine.loop import RunOptions
         from acquire.engine.run import run
 
-        watcher, campaign = watcher or Watcher(), self._load()
-        if callable(approve):
-            watcher.approve = approve  # type: ignore[method-assign, assignment]
-        amount = (
-            None if approve is None or callable(approve) else read_money(approve, "approve", campaign.spec.currency)
-        )
-        return run(
-            campaign,
-            RunOptions(yes, amount, wait, pilot, (reopen,) if isinstance(reopen, str) else tuple(reopen)),
-            watcher,
-        )
+        if yes and not isinstance(yes, bool | np.bool_):
+            raise InputError(
+                f"yes must be True or False, but is {yes!r:.60}. To approve an amount, pass approve=AMOUNT."
+            )
+        campaign = self._load()
+        if approve is not None and not callable(approve):
+            approve = read_money(approve, "approve", campaign.spec.currency)
+        names = (reopen,) if isinstance(reopen, str) else tuple(reopen)
+        return run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher())
 
     def status(self) -> dict[str, Any]:
         from acquire.engine.status import last_status

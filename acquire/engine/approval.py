@@ -2,9 +2,11 @@
 
 import getpass
 import math
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from acquire.core.errors import InputError
 from acquire.core.money import from_nanos, to_nanos
 from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
 from acquire.ledger.database import now
@@ -31,21 +33,29 @@ class Watcher:
         """The campaign has moved on."""
 
 
+Ask = Callable[[Decimal, dict[str, Any]], bool]
+
+
 class Approval:
-    def __init__(self, opened: OpenLedger, watcher: Watcher, yes: bool, amount: Decimal | None) -> None:
-        """`yes` approves up to the budget, and `amount` that much more than is spent and committed."""
+    """It covers only what is ordered after it, in this run. Money that an earlier order frees is not approved."""
+
+    def __init__(self, opened: OpenLedger, watcher: Watcher, yes: bool, approve: Decimal | Ask | None) -> None:
+        """`yes` approves up to the budget. `approve`, an amount or a function to ask, is the narrower and wins."""
         self.opened, self.accounts, self.watcher = opened, opened.accounts, watcher
-        self.most = 0  # that spent and committed may come to
-        self.is_fixed, self.asks = amount is not None, amount is None and not yes
+        self.ask = approve if callable(approve) else watcher.approve
+        self.is_fixed = isinstance(approve, Decimal)
+        self.asks = callable(approve) or (approve is None and not yes)
         self.slow_sources: set[str] = set()  # that a quote of this run has named
-        if not self.asks:
-            self._grant(
-                "--yes" if amount is None else "--approve", self.accounts.left if amount is None else to_nanos(amount)
-            )
+        self._allow(0)
+        if isinstance(approve, Decimal):
+            self._grant("--approve", min(to_nanos(approve), max(self.accounts.budget - self.accounts.spent, 0)))
+        elif not self.asks:
+            self._grant("--yes", self.accounts.left)
+            self.most = math.inf
 
     @property
     def left(self) -> int:
-        return max(min(self.most - self.accounts.spent - self.accounts.committed, self.accounts.left), 0)
+        return int(max(min(self.most - self._at_stake(), self.accounts.left), 0))
 
     def covers(self, nanos: float) -> bool:
         return min(nanos, self.accounts.left) <= self.left
@@ -57,7 +67,7 @@ class Approval:
             self.watcher.quote(quote.as_dict())
         slow = {source["source"] for source in quote.sources if source["slow"]}
         if self.asks and not slow <= self.slow_sources:  # a yes to instant sources is no yes to a wait of days
-            self.most = 0
+            self._allow(0)
         self.slow_sources |= slow
         is_open_ended = quote.is_unknown or (self.is_fixed and isinstance(step, Buy))
         return self.require(more + (1 if is_open_ended else round(quote.cost_now * 1e9)), quote)
@@ -72,15 +82,28 @@ class Approval:
         if quote.is_unknown:  # once records have come, a high floor says only that some group has not been among them
             high = max(FIRST_LOOK * self.accounts.budget, 0 if self.accounts.spent else quote.cost_low * 1e9)
         most = min(math.ceil(round(max(high, nanos)) / CENT) * CENT, self.accounts.left)
-        if self.is_fixed or not self.watcher.approve(from_nanos(most), quote.as_dict()):
+        if self.is_fixed or not self._is_agreed(most, quote):
             ways = "Answer yes on a terminal, or pass --approve AMOUNT, or --yes for up to the budget."
             return Stop(StopReason.APPROVAL, f"Waiting for approval. {ways}", quote)
         self._grant("asked", most)
         return None
 
+    def _is_agreed(self, most: int, quote: Quote) -> bool:
+        answer = self.ask(from_nanos(most), quote.as_dict())
+        if answer not in (True, False, None):  # "no" and 5 are true to Python
+            raise InputError(f"approve must answer True or False, but answered {answer!r:.60}. Nothing more was spent.")
+        return bool(answer)
+
+    def _at_stake(self) -> int:
+        """All that is spent or committed, but for the orders that were open when the approval was given."""
+        return self.accounts.spent + self.accounts.committed - sum(map(self.accounts.cost_of, self.earlier))
+
+    def _allow(self, nanos: int) -> None:
+        self.earlier = list(self.accounts.open.values())
+        self.most: float = self._at_stake() + nanos
+
     def _grant(self, how: str, nanos: int) -> None:
-        nanos = min(nanos, self.accounts.left)
-        self.most = self.accounts.spent + self.accounts.committed + nanos
+        self._allow(nanos)
         self.opened.journal.add("approvals", now(), len(self.opened.facts.runs), _who(), how, from_nanos(nanos))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from acquire.engine.approval import Approval, Watcher
+from acquire.engine.approval import Approval, Ask, Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.buying.purchase import Purchase
 from acquire.engine.buying.trial import Trials
@@ -21,7 +21,7 @@ CTRL_C_MESSAGE = "Stopped by Ctrl-C. Run it again to resume."
 @dataclass(frozen=True)
 class RunOptions:
     yes: bool = False  # approve up to the budget
-    approve: Decimal | None = None  # approve this much
+    approve: Decimal | Ask | None = None  # approve this much, or ask this function
     wait: bool = False  # for slow orders, rather than stop
     pilot: bool = False  # stop after the pilots
     reopen: tuple[str, ...] = ()  # sources to try again, though cancelled, sold out or set aside

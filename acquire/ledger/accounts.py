@@ -4,7 +4,7 @@ Money is in whole billionths. An order reserves its worst case, and each charge 
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,6 +37,7 @@ class Accounts:
         self.of: defaultdict[str, SourceAccount] = defaultdict(SourceAccount)
         self.open = {order.number: order for order in self.facts.orders if order.state == "open"}
         self.spent = self.committed = self.in_doubt = 0
+        self._charged = Counter[str | None]()  # by order
         for order in self.facts.orders:
             account = self.of[order.source]
             account.bought += order.paid
@@ -55,6 +56,10 @@ class Accounts:
     def allowance(self, source: str, cap: int | None) -> float:
         """What a source's cap leaves."""
         return math.inf if cap is None else max(cap - self.of[source].spent - self.of[source].committed, 0)
+
+    def cost_of(self, order: OrderRow) -> int:
+        """What has been charged for it, and what it still holds."""
+        return self._charged[order.order_id] + order.reserved
 
     def reserve(self, order: OrderRow, worst_case: int, cap: int | None) -> None:
         if worst_case > min(self.left, self.allowance(order.source, cap)):
@@ -150,6 +155,7 @@ class Accounts:
 
     def _add(self, charge: ChargeTotal) -> None:
         self.spent += charge.nanos
+        self._charged[charge.order_id] += charge.nanos
         self.of[charge.source].spent += charge.nanos
         self.of[charge.source].metered += charge.nanos if charge.reason == "metered" else 0
 
