@@ -2,27 +2,20 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from acquire.campaign.quota_table import QuotaTable
 from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import MOST_GROUPS, CampaignFile, GroupsSpec, RequireSpec
-from acquire.core import values
 from acquire.core.dataset import Dataset
 from acquire.core.errors import InputError, error_context
 
 OTHER = "(other)"  # stands for every value of a column that its proportions do not name
 MOST_CROSSED = 1000
-_COUNT_COLUMNS = ("count", "n", "quota", "target", "need")
-_SHARE_COLUMNS = ("share", "proportion", "percent", "percentage", "%")
-_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")  # columns that are for people
-_TOTALS = ("total", "subtotal", "grand total")  # a row with such a cell only adds others up
 
 
 @dataclass(frozen=True)
@@ -47,15 +40,14 @@ def read_quotas(campaign: CampaignFile, size: RecordSize) -> list[Quota]:
         place = f"[[require]] {number}"
         if require.table is not None:
             with error_context(f"{place} table"):
-                table = Dataset(require.table, campaign.folder, campaign.spec.data.read | {"keep_total": True}).read()
-                quotas += _from_table(table, require, size, place)
+                options = campaign.spec.data.read
+                table = Dataset(require.table, campaign.folder, options | {"keep_total": True}).read()
+                quotas += _from_table(QuotaTable(table, options.get("decimal")), require, size, place)
         elif require.proportions:
             quotas += _margins(require, size.records(require.count or 0, f"{place} count"), place)
         else:
-            count = require.count or 0
-            by_size = bool(size.column) and not size.is_records(count)
-            need = (size.in_units if by_size else size.records)(count, f"{place} count")
-            quotas.append(every_combination(require, place, float(need), by_size))
+            need, by_size = size.need(require.count or 0, f"{place} count")
+            quotas.append(every_combination(require, place, need, by_size))
     if (groups := sum(len(quota.cells) for quota in quotas)) > MOST_GROUPS:
         raise InputError(f"the requirements make {groups:,} groups, and the limit is {MOST_GROUPS:,}.")
     return quotas + _crossed_margins(quotas)
@@ -121,60 +113,28 @@ def _fractions(shares: list[float], place: str) -> list[float]:
     return shares
 
 
-def count_column(names: Sequence[str]) -> str | None:
-    """The column of a quota table that says how many. A count is preferred to a share."""
-    return next(filter(None, (values.find_column(names, key) for key in (*_COUNT_COLUMNS, *_SHARE_COLUMNS))), None)
-
-
-def is_share_column(name: str) -> bool:
-    return values.find_column(_SHARE_COLUMNS, name) is not None
-
-
-def _from_table(table: pa.Table, require: RequireSpec, size: RecordSize, place: str) -> list[Quota]:
+def _from_table(table: QuotaTable, require: RequireSpec, size: RecordSize, place: str) -> list[Quota]:
     """A row with an empty cell takes any value of that column, so rows may give margins as well as cells."""
-    if not (name := count_column(table.column_names)):
-        has = ", ".join(table.column_names)
-        raise InputError(f'it needs a column "count" or "share", and has {has}. Write one row for each cell.')
-    rows = _amounts_by_cell(table, name)
-    if not is_share_column(name):
+    quotas = []
+    if not table.has_shares:
         if require.count is not None:
-            raise InputError(f'its "{name}" column gives the counts. Remove `count`, or call that column "share".')
+            raise InputError(f'its "{table.column}" column gives the counts. Remove `count`, or call it "share".')
+        rows, by_size = table.counts(size)
         sums = {sum(by_cell.values()) for by_cell in rows.values()}
-        are_margins = len(rows) > 1 and len(sums) == 1  # of one total
-        total = int(sums.pop()) if are_margins else None
-        return [_quota(require, place, named, list(each), list(each.values()), total) for named, each in rows.items()]
+        are_margins = len(rows) > 1 and len(sums) == 1 and not by_size  # of one total
+        shared = int(sums.pop()) if are_margins else None
+        for columns, by_cell in rows.items():
+            quota = _quota(require, place, columns, list(by_cell), list(by_cell.values()), shared)
+            quotas.append(replace(quota, by_size=by_size))
+        return quotas
     if require.count is None:
-        raise InputError(f'its "{name}" column needs `count`, the number of records in all.')
-    total, quotas = size.records(require.count, f"{place} count"), []
-    for listed, by_cell in rows.items():
+        raise InputError(f'its "{table.column}" column has shares, so it needs `count`, the number of records in all.')
+    total = size.records(require.count, f"{place} count")
+    for columns, by_cell in table.shares().items():
         shares = _fractions(list(by_cell.values()), f"{place} table")
         needs = apportion(shares, round(total * sum(shares)))
-        quotas.append(_quota(require, place, listed, list(by_cell), needs, total if sum(needs) == total else None))
+        quotas.append(_quota(require, place, columns, list(by_cell), needs, total if sum(needs) == total else None))
     return quotas
-
-
-def _amounts_by_cell(table: pa.Table, name: str) -> dict[tuple[str, ...], dict[tuple[str, ...], float]]:
-    """For each set of columns that some rows fill in: the amount for each of those rows' values."""
-    amounts = values.as_numbers(pc.utf8_rtrim(values.as_text(table[name]), "% "), name).to_pylist()
-    columns = [
-        column for column in table.column_names if not count_column([column]) and values.fold(column) not in _REMARKS
-    ]
-    texts = [values.as_text(table[column]).fill_null("").to_pylist() for column in columns]
-    rows: defaultdict[tuple[str, ...], dict[tuple[str, ...], float]] = defaultdict(dict)
-    for number, (amount, *cells) in enumerate(zip(amounts, *texts, strict=True), 1):
-        named = {column: cell.strip() for column, cell in zip(columns, cells, strict=True) if cell.strip()}
-        if any(values.fold(cell) in _TOTALS for cell in named.values()):
-            continue
-        if amount is None or amount < 0 or (amount % 1 and not is_share_column(name)):
-            wanted = "a share" if is_share_column(name) else "a whole number"
-            found = f"no {name}" if amount is None else f"{name} = {amount:g}"
-            raise InputError(f"row {number} has {found}. Give {wanted}, 0 or more.")
-        if tuple(named.values()) in rows[tuple(named)]:
-            raise InputError(f"row {number} lists {', '.join(named.values())} again. Keep one row for each cell.")
-        rows[tuple(named)][tuple(named.values())] = amount
-    if not rows:
-        raise InputError("it has no rows.")
-    return rows
 
 
 def _quota(

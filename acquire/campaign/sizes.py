@@ -50,6 +50,12 @@ class RecordSize:
             raise InputError(f"{place}: {amount} is past the limit of {MOST_RECORDS:,} records.")
         return count
 
+    def need(self, amount: int | str, place: str) -> tuple[float, bool]:
+        """What a group needs, and whether that is in the campaign's unit rather than in records."""
+        if self.column and not self.is_records(amount):
+            return float(self.in_units(amount, place)), True
+        return float(self.records(amount, place)), False
+
     def price(self, text: str, place: str) -> tuple[Decimal, bool]:
         """The price, and whether it is for each unit of a record's own size rather than for each record."""
         if re.match(r"\D*-\s*[\d.]", text):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from acquire.campaign.quotas import count_column, is_share_column
+from acquire.campaign.quota_table import count_column, has_shares
 from acquire.core import values
 from acquire.core.errors import InputError, suggest
 from acquire.core.grammar import is_number
@@ -141,7 +141,7 @@ class Draft:
     def _quota_table(self, quotas: UserFile) -> list[str]:
         self.guesses.append(f"{quotas.path.name} says how many records you need of each group.")
         lines, name = ["[[require]]", _line("table", self._path(quotas))], count_column(quotas.table.column_names)
-        if name and is_share_column(name):
+        if name and has_shares(quotas.table, name):
             self.to_do.append(f"Set the count that the shares are of. {TOTAL:,} is only a placeholder.")
             lines.append(_line("count", str(TOTAL), f"{PLACEHOLDER}: records in all"))
         self.rows_needed = sum(len(file.table) for file in self.sources.values()) / 2

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 import pyarrow as pa
 
-from acquire.campaign.quotas import count_column
+from acquire.campaign.quota_table import count_column
 from acquire.core import values
 from acquire.core.grammar import is_number
 from acquire.drafting.user_files import Role, UserFile, categories

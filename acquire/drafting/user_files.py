@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from acquire.campaign.quotas import count_column
+from acquire.campaign.quota_table import count_column
 from acquire.core import tables, values
 from acquire.core.errors import InputError
 from acquire.core.hashing import distinct

@@ -34,9 +34,17 @@ class Outcome(IntEnum):
     NO_LABEL = 9
     NO_SIZE = 10
     NO_MEDIA = 11
+    WITHDRAWN = 12
 
 
-REJECTIONS = [Outcome.NOT_ACCEPTED, Outcome.NO_ID, Outcome.NO_LABEL, Outcome.NO_SIZE, Outcome.NO_MEDIA]
+REJECTIONS = [
+    Outcome.NOT_ACCEPTED,
+    Outcome.NO_ID,
+    Outcome.NO_LABEL,
+    Outcome.NO_SIZE,
+    Outcome.NO_MEDIA,
+    Outcome.WITHDRAWN,
+]
 OUTCOMES = {  # as users see them
     "kept": [Outcome.KEPT],
     "surplus": [Outcome.SURPLUS],

@@ -109,7 +109,7 @@ CREATE VIEW queries AS
 SELECT record, order_id, round, source, kind,
     [
         'kept', 'surplus', 'duplicate', 'rejected', 'in_doubt', 'excluded', 'erased', 'duplicate',
-        'rejected', 'rejected', 'rejected', 'rejected'
+        'rejected', 'rejected', 'rejected', 'rejected', 'rejected'
     ][outcome + 1] AS outcome,
     nanos::DECIMAL(19, 0) * 0.000000001 AS cost
 FROM deliveries JOIN latest_orders ON "order" = number;
@@ -120,7 +120,10 @@ FROM label_doubts JOIN queries USING (record) ORDER BY source, doubt DESC;
 
 CREATE VIEW rejections AS
 SELECT record, order_id, source,
-    CASE outcome WHEN 3 THEN 'accept' WHEN 8 THEN 'id' WHEN 9 THEN 'label' WHEN 10 THEN 'size' ELSE 'media' END AS reason
+    CASE outcome
+        WHEN 3 THEN 'accept' WHEN 8 THEN 'id' WHEN 9 THEN 'label' WHEN 10 THEN 'size' WHEN 11 THEN 'media'
+        WHEN 12 THEN 'withdrawn'
+    END AS reason
 FROM deliveries JOIN latest_orders ON "order" = number WHERE outcome = 3 OR outcome >= 8;
 
 CREATE VIEW orders AS

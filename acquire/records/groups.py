@@ -1,11 +1,8 @@
 """The groups that requirements name, and which of them each record is in."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,29 +11,17 @@ import pyarrow as pa
 from acquire.campaign.quotas import OTHER, Quota
 from acquire.core import values
 from acquire.core.errors import InputError
-from acquire.core.grammar import NUMBER, is_number
 from acquire.core.hashing import distinct
 from acquire.core.values.text import spell
+from acquire.records.bands import Bands
 from acquire.records.conditions import Condition
 from acquire.sources.base import Group
-
-_LOW, _HIGH = f"(?P<low>{NUMBER})", f"(?P<high>{NUMBER})"
-_BANDS = (
-    rf"{_LOW} ?(?:-|\N{{EN DASH}}|to) ?{_HIGH}",
-    rf"{_LOW} ?(?:\+|(?:and|or) (?:over|older|more|above))",
-    rf">= ?{_LOW}",
-    rf"(?:>|over|above|(?:more|greater|older) than) ?(?P<above>{NUMBER})",
-    rf"{_HIGH} (?:and|or) (?:under|younger|less|below)",
-    rf"(?:<=|up to) ?{_HIGH}",
-    rf"(?:<|under|below|(?:less|younger) than) ?(?P<below>{NUMBER})",
-)
-_YEARS = re.compile(r"^aged? | (?:years?|yrs)(?: old)?\b")
 
 
 class ListedValues:
     """The values that a requirement lists for one column. Case and spacing are ignored, unless they tell two apart.
 
-    Where all are bands, such as "18-24" and "65+", a number fits the band that holds it.
+    Where some are bands, such as "18-24" and "65+", a number fits the band that holds it.
     """
 
     def __init__(self, column: str, listed: Sequence[Any]) -> None:
@@ -45,7 +30,7 @@ class ListedValues:
         self.key = values.fold if len(set(map(values.fold, self.texts))) == len(self.texts) else str.strip
         self.numbers = {self.key(text): number for number, text in enumerate(self.texts)}
         self.other = self.numbers.get(OTHER, -1)
-        self.bands = _bands([text for text in self.texts if text != OTHER])
+        self.bands = Bands(self.texts)
         self._place = lru_cache(4096)(self._find_place)
 
     @property
@@ -60,38 +45,9 @@ class ListedValues:
     def _find_place(self, text: str) -> int:
         if (place := self.numbers.get(self.key(text))) is not None:
             return place
-        theirs = ((float(text),) * 2 if is_number(text) else _band(text)) if self.bands else None
-        within = (place for place, band in enumerate(self.bands) if theirs and self._holds(place, band, *theirs))
-        return next(within, self.other if text else -1)
-
-    def _holds(self, place: int, band: tuple[float, float], low: float, high: float) -> bool:
-        """A narrower band fits too, and so does the same one spelt another way."""
-        return band[0] <= low <= high <= band[1] or (low, high) == _band(self.texts[place])
-
-
-def _band(text: str) -> tuple[float, float] | None:
-    """The least and greatest number of a band."""
-    if not (
-        found := next(filter(None, (re.fullmatch(band, _YEARS.sub("", values.fold(text))) for band in _BANDS)), None)
-    ):
-        return None
-    ends = {name: float(number) for name, number in found.groupdict().items()}
-    low = math.nextafter(ends["above"], math.inf) if "above" in ends else ends.get("low", -math.inf)
-    high = math.nextafter(ends["below"], -math.inf) if "below" in ends else ends.get("high", math.inf)
-    return low, high
-
-
-def _bands(texts: list[str]) -> list[tuple[float, float]]:
-    """With no gap between neighbours; none unless all are bands that do not overlap."""
-    bands = [list(band) for band in map(_band, texts) if band]
-    if len(bands) < len(texts):
-        return []
-    for band, after in pairwise(sorted(bands)):
-        if after[0] < band[1]:
-            return []
-        if after[0] - band[1] <= 1:  # someone of 24.5 is in "18-24", and a shared end belongs to the later band
-            band[1] = math.nextafter(after[0], -math.inf)
-    return [(low, high) for low, high in bands]
+        if (place := self.bands.find(text)) is not None:
+            return place
+        return self.other if text else -1
 
 
 class Combinations:

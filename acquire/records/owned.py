@@ -13,6 +13,7 @@ from acquire.core.errors import InputError, error_context, suggest
 from acquire.core.hashing import mix, stable_hash
 from acquire.ledger.record_store import is_native
 from acquire.records.columns import CONTENT, MEDIA, RESERVED, ROW, has_value, visible, with_column
+from acquire.records.consent import has_withdrawn
 from acquire.records.counts import GroupCounts
 from acquire.records.identity import OWNED, VALIDATION, KnownRecords
 from acquire.records.rules import Batch, RecordRules, SourceRules
@@ -96,8 +97,9 @@ class OwnedData:
             plain = given.select([column for column in given.column_names if column not in (*RESERVED, HELD_OUT)])
             table = self.rules.rename_and_map(plain.append_column(ROW, pa.array(np.arange(len(given)))), source)
             self._check(table, name)
-            if (erased := self.is_erased(plain, table, source)).any():
-                given, table = given.filter(~erased), table.filter(~erased)
+            gone = self.is_erased(plain, table, source) | has_withdrawn(table, self.rules.data.label)
+            if gone.any():
+                given, table = given.filter(~gone), table.filter(~gone)
             self.fingerprints[name] = fingerprint_rows(given)
             return table
 

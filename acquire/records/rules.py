@@ -17,7 +17,7 @@ from acquire.core import values
 from acquire.core.hashing import hash_column, mix
 from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RecordTable, ViewColumn
-from acquire.records import columns
+from acquire.records import columns, consent
 from acquire.records.columns import CONTENT, MEDIA, RESERVED, WITHHELD, ColumnNames, has_value
 from acquire.records.conditions import Condition
 from acquire.records.groups import GroupLayer, GroupSet
@@ -161,10 +161,13 @@ class RecordRules:
         if (self.identity.needs_content and not self.data.media) or source.is_generated:
             return theirs
         nested = [path.partition(".")[0] for path in source.spec.rename]
+        our_names = self.our_names(theirs, source)
+        about_consent = consent.telling_columns(our_names)
         return [
             name
-            for name, ours in zip(theirs, self.our_names(theirs, source), strict=True)
+            for name, ours in zip(theirs, our_names, strict=True)
             if name in (MEDIA, CONTENT)
+            or ours in about_consent
             or values.find_column(self.named_columns, ours)
             or values.find_column((column for each in self.score_sets for column in each.columns), ours)
             or values.find_column(nested, name)
@@ -241,6 +244,7 @@ class RecordRules:
         faults[keys.key == 0] = Outcome.NO_ID
         if data.media:
             faults[np.asarray(table[CONTENT].is_null())] = Outcome.NO_MEDIA
+        faults[consent.has_withdrawn(table, data.label)] = Outcome.WITHDRAWN
         if source.spec.exclude:
             faults[:] = Outcome.EXCLUDED
         return Batch(keys, self.classify(table, source, strict), faults, sizes, table)

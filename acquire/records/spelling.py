@@ -3,12 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from acquire.core import values
+from acquire.core.grammar import is_number
 from acquire.core.terminal import with_counts
+from acquire.records.bands import read_band
 from acquire.records.groups import GroupSet
 from acquire.records.rules import SourceRules
 
@@ -113,6 +115,23 @@ def unfitting(sets: Iterable[GroupSet], seen: ValueCounts) -> dict[str, dict[str
         ]
         found |= {column: {text: counts[text] for text in odd}} if odd else {}
     return found
+
+
+def unread_bands(sets: list[GroupSet], seen: Mapping[str, ValueCounts]) -> Iterator[str]:
+    """A note for each requirement that seems to list bands, and takes none of a source's numbers."""
+    for groups in sets:
+        for listed in groups.listed:
+            came = [text for counts in seen.values() for text in counts.get(listed.column, ()) if is_number(text)]
+            if not came or (listed.match(came) != listed.other).all():
+                continue
+            unread = [text for text in listed.texts if _numbers(text) and read_band(text) is None]
+            if listed.bands.fault:
+                yield f"{groups.quota.place}: no number counts under {listed.column}, as {listed.bands.fault}."
+            elif unread:
+                yield (
+                    f'{groups.quota.place}: {listed.column} = "{unread[0]}" is not read as a band, so no number fits '
+                    'it. Write bands like "18-24", "under 18" and "65+".'
+                )
 
 
 def near_misses(sets: list[GroupSet], seen: Mapping[str, ValueCounts]) -> list[NearMiss]:

@@ -90,6 +90,7 @@ def describe_rejections(outcomes: np.ndarray, view: View) -> dict[str, int]:
         Outcome.NO_SIZE: f"no {data.size}",
         Outcome.NO_MEDIA: f"the file in {data.media} cannot be read",
         Outcome.NOT_ACCEPTED: f"not {data.accept}",
+        Outcome.WITHDRAWN: "withdrew or did not finish",
     }
     return {reasons[outcome]: int(outcomes[outcome]) for outcome in REJECTIONS if outcomes[outcome]}
 
@@ -101,6 +102,8 @@ def _odd_things(stock: FileStock, view: View) -> Iterator[str]:
         yield f"Most rows of {source.name} would be paid for and rejected: {reasons}."
     elif unreadable := stock.faults[Outcome.NO_MEDIA]:
         yield f"{unreadable:,} of {source.name}'s media files cannot be read. They would be paid for and rejected."
+    elif withdrawn := stock.faults[Outcome.WITHDRAWN]:
+        yield f"{withdrawn:,} of {source.name}'s people withdrew or did not finish. They are not counted or exported."
     if not (owned := view.owned.batches.get(VALIDATION) or view.owned.owned):
         return
     names = (view.rules.our_names(stock.file.dataset.columns, source), owned.table.column_names)
@@ -133,7 +136,7 @@ def _check_values(stocks: list[FileStock], view: View, faults: Faults) -> list[s
             problem = f'{first.place}: no source has {first.column} = "{first.required}". Did you mean "{first.came}"?'
             if not any(fault.startswith(problem) for fault in faults):
                 faults.append(f"{problem} Correct the requirement, or {fix}.")
-    return notes
+    return notes + list(spelling.unread_bands(sets, seen))
 
 
 def _check_labels(stock: FileStock, view: View) -> None:
@@ -150,9 +153,10 @@ def _check_labels(stock: FileStock, view: View) -> None:
     for _, table in stock.tables(whole=False):
         if not (name := values.find_column(table.column_names, WITHHELD if source.withholds_labels else label)):
             return
-        theirs.update(distinct(values.spell_like(table[name], validation[label]))[0].to_pylist())
-        if set(map(values.fold, theirs)) & set(map(values.fold, ours)):
+        respelt = distinct(values.spell_like(table[name], validation[label]))[0].to_pylist()
+        if set(map(values.fold, respelt)) & set(map(values.fold, ours)):
             return
+        theirs.update(filter(None, distinct(table[name])[0].to_pylist()))
     raise InputError(
         f"[sources.{source.name}]: its labels ({listed(sorted(theirs))}) are none of those that the model is scored "
         f"on ({listed(sorted(ours))}). Map them with values.{label}, or add validation records that have them."

@@ -1,0 +1,147 @@
+"""Reads a table with a row for each cell of a quota, and its count or its share."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pyarrow as pa
+
+from acquire.campaign.sizes import MOST_RECORDS, RecordSize
+from acquire.core import values
+from acquire.core.errors import InputError
+from acquire.core.grammar import parse_number
+
+_COUNT_COLUMNS = ("count", "n", "quota", "target", "need")
+_PERCENT_COLUMNS = ("percent", "percentage", "%")
+_SHARE_COLUMNS = ("share", "proportion", *_PERCENT_COLUMNS)
+_REMARKS = ("note", "notes", "comment", "comments", "remark", "remarks")  # columns that are for people
+_TOTALS = ("total", "subtotal", "grand total")  # a row with such a cell only adds others up
+_POINT_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+")
+ROUNDING = 0.02  # how far rounded fractions may miss a whole
+
+Amounts = dict[tuple[str, ...], dict[tuple[str, ...], float]]  # by the columns that rows fill in, then by their values
+
+
+def count_column(names: Sequence[str]) -> str | None:
+    """The column of a quota table that says how many. A count is preferred to a share."""
+    return next(filter(None, (values.find_column(names, key) for key in (*_COUNT_COLUMNS, *_SHARE_COLUMNS))), None)
+
+
+def has_shares(table: pa.Table, column: str) -> bool:
+    """Whether the column's name, or a percent sign in it, says that it holds shares."""
+    has_sign = any("%" in values.fold(cell) for cell in table[column].to_pylist())
+    return has_sign or values.find_column(_SHARE_COLUMNS, column) is not None
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    named: dict[str, str]  # the cells that are filled in
+    amount: str
+
+
+class QuotaTable:
+    def __init__(self, table: pa.Table, decimal: str | None = None) -> None:
+        if not (column := count_column(table.column_names)):
+            has = ", ".join(table.column_names)
+            raise InputError(f'it needs a column "count" or "share", and has {has}. Write one row for each cell.')
+        self.column, self.decimal = column, decimal
+        self.rows = _in_one_spelling(_read_rows(table, column))
+        if not self.rows:
+            raise InputError("it has no rows.")
+        self.has_shares = has_shares(table.take([row.number - 1 for row in self.rows]), column)
+
+    def counts(self, size: RecordSize) -> tuple[Amounts, bool]:
+        """The needs, and whether they are in the campaign's unit rather than in records."""
+        needs = [size.need(self._count(row), f"row {row.number}") for row in self.rows]
+        by_size = any(is_size for _, is_size in needs)
+        for row, (need, is_size) in zip(self.rows, needs, strict=True):
+            if need and is_size != by_size:
+                raise self._fault(row, "Other rows have a unit: give it one too.")
+        return self._by_cell([need for need, _ in needs]), by_size
+
+    def shares(self) -> Amounts:
+        """As fractions, or as percentages that add up to 100."""
+        numbers = [self._share(row) for row in self.rows]
+        has_signs = any("%" in row.amount for row in self.rows)
+        for row, number in zip(self.rows, numbers, strict=True):
+            if has_signs and number and "%" not in row.amount:
+                raise self._fault(row, "Other rows have a % sign: give it one too.")
+        shares = self._by_cell(numbers)
+        sums = [sum(by_cell.values()) for by_cell in shares.values()]
+        if not has_signs:
+            # A spreadsheet keeps 40% as 0.4, whatever the column is called.
+            if not values.find_column(_PERCENT_COLUMNS, self.column):
+                return shares
+            if all(math.isclose(each, 1, abs_tol=ROUNDING) for each in sums):
+                return shares
+            if max(sums) < 1 + ROUNDING:
+                raise self._fault(
+                    self.rows[0], 'For a percentage, add a % sign. For a fraction, call the column "share".'
+                )
+        if max(sums) > 100 * (1 + ROUNDING):
+            raise InputError(f"the shares add up to {max(sums):g}%, which is more than the whole.")
+        return self._by_cell([number / 100 for number in numbers])
+
+    def _count(self, row: _Row) -> int | str:
+        """A number of records, or an amount with its unit."""
+        if self.decimal is None and _POINT_THOUSANDS.fullmatch(row.amount.partition(" ")[0]):
+            raise self._fault(
+                row,
+                'If its point marks thousands, set `read = { decimal = "," }` under [data]; if not, `decimal = "."`.',
+            )
+        number = parse_number(row.amount)
+        if number is None and re.fullmatch(r"[\d.,]+ ?[^\W\d].*", row.amount):
+            return row.amount
+        if number is not None and number > MOST_RECORDS:
+            raise self._fault(row, f"That is past the limit of {MOST_RECORDS:,} records.")
+        if number is None or number < 0 or number % 1:
+            raise self._fault(row, "Give a whole number, 0 or more.")
+        return int(number)
+
+    def _share(self, row: _Row) -> float:
+        digits = row.amount.strip("% ")
+        number: Decimal | None = parse_number(digits)
+        if number is None and "%" in row.amount:  # the table reader has left its decimal comma
+            number = parse_number(digits, ",")
+        if number is None or number < 0:
+            raise self._fault(row, "Give a share, 0 or more.")
+        return float(number)
+
+    def _by_cell(self, amounts: Sequence[float]) -> Amounts:
+        found: Amounts = defaultdict(dict)
+        for row, amount in zip(self.rows, amounts, strict=True):
+            columns, cell = tuple(row.named), tuple(row.named.values())
+            if cell in found[columns]:
+                raise InputError(f"row {row.number} lists {', '.join(cell)} again. Keep one row for each cell.")
+            found[columns][cell] = amount
+        return found
+
+    def _fault(self, row: _Row, way_out: str) -> InputError:
+        found = f"{self.column} = {row.amount}" if row.amount else f"no {self.column}"
+        return InputError(f"row {row.number} has {found}. {way_out}")
+
+
+def _read_rows(table: pa.Table, amounts: str) -> list[_Row]:
+    columns = [name for name in table.column_names if not count_column([name]) and values.fold(name) not in _REMARKS]
+    texts = [values.as_text(table[name]).fill_null("").to_pylist() for name in (amounts, *columns)]
+    rows = []
+    for number, (amount, *cells) in enumerate(zip(*texts, strict=True), 1):
+        named = {column: cell.strip() for column, cell in zip(columns, cells, strict=True) if cell.strip()}
+        if not any(values.fold(cell) in _TOTALS for cell in named.values()):
+            rows.append(_Row(number, named, values.fold(amount) if "%" in values.fold(amount) else amount.strip()))
+    return rows
+
+
+def _in_one_spelling(rows: list[_Row]) -> list[_Row]:
+    """With each value spelt as it first is, unless only its case or spacing tells two rows apart."""
+    first: dict[tuple[str, str], str] = {}
+    respelt = []
+    for row in rows:
+        named = {column: first.setdefault((column, values.fold(cell)), cell) for column, cell in row.named.items()}
+        respelt.append(_Row(row.number, named, row.amount))
+    are_distinct = len({tuple(row.named.items()) for row in respelt}) == len(rows)
+    return respelt if are_distinct else rows
