@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import pyarrow as pa
 
@@ -61,14 +63,33 @@ class Malformed(Exception):
 
 @dataclass(frozen=True)
 class Group:
-    """The records that one requirement counts: those with all of `values`, or those that fit `where`."""
+    """The records that one requirement counts: those with all of `values`, or those that fit `where`.
+
+    A value may be a band, such as "18-34". `fits` marks the rows of a table that count, as the campaign judges them.
+    """
 
     name: str
     values: Mapping[str, Any] = field(default_factory=dict, hash=False)
     where: str | None = None
+    fits: "Callable[[pa.Table], np.ndarray] | None" = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What an order is to cost and when it is due, for a connector that writes a purchase order."""
+
+    currency: str
+    prices: list[tuple[int, Decimal]]  # tier by tier: how many of the order's records, and the price of a `unit`
+    total: Decimal  # the most that is payable
+    unit: str = "record"  # or the unit of size that is priced, such as "hours"
+    size: float = 1  # the units that a record is likely to hold
+    premium: Decimal = Decimal(0)  # on each record
+    fees: Decimal = Decimal(0)  # on the order
+    due: date | None = None
+    campaign: str = ""  # its name
 
 
 @dataclass(frozen=True)
@@ -84,6 +105,7 @@ class Order:
     group: Group | None = None  # None unless the order is targeted; each group has a cursor of its own
     records: list[dict[str, Any]] | None = None  # to be labelled; each has its number in "_record"
     lines: list[tuple[Group, int]] | None = None  # for a connector that `takes_lines`; they add up to `count`
+    terms: Terms | None = None
 
 
 @dataclass(frozen=True)
@@ -115,13 +137,15 @@ class Context:
     media: str | None = None  # the column that holds paths to images, audio or text
     classes: Mapping[str, str] = field(default_factory=dict)  # each one's description, which may be empty
     takes_tags: bool = False  # a label is a list of any number of `classes`, and not just one
+    campaign: str = ""  # an id that no other campaign has. A "_record" means nothing outside its campaign
+    currency: str = "USD"
 
 
 class Source:
     """Somewhere to buy. The source's other keys in the campaign file are passed to `__init__`.
 
-    The engine owns retries, prices, duplicates and the ledger. It sends one source one order at a time, from
-    any thread. Raise `NotCharged` or `SoldOut` where they are true; any other exception leaves the outcome unknown.
+    The engine owns retries, prices, duplicates and the ledger. It calls `fetch` from up to `concurrency`
+    threads at once. Raise `NotCharged` or `SoldOut` where true; any other exception leaves the outcome unknown.
     """
 
     idempotent: bool = False  # the vendor charges once for each `order.key`
@@ -142,7 +166,10 @@ class Source:
         raise NotImplementedError
 
     def poll(self, order: Order, ticket: Any) -> Delivery:
-        """Everything delivered so far for a slow order, early records included. Free, and safe to repeat."""
+        """Everything delivered so far for a slow order, early records included. Free, and safe to repeat.
+
+        Records keep their places. One that the vendor has corrected stands in the place of the old.
+        """
         raise NotImplementedError
 
     def open(self) -> None:
@@ -159,9 +186,17 @@ class Source:
         """How many records the source holds in all, those sold or skipped included, if it knows."""
         return None
 
+    def left(self, groups: Sequence[Group]) -> Sequence[float] | None:
+        """How many records of each group are still on sale, if it knows; NaN for a group that it cannot count."""
+        return None
+
     def can_target(self, group: Group) -> bool:
         """Whether it honours `order.group` for this group."""
         return False
+
+    def most_in(self, order: Order) -> int:
+        """How many of this order's records, from the first, one order can take. It is at least one."""
+        return order.count
 
     def worst_case(self, order: Order) -> Decimal:
         """The most that `Delivery.cost` can be for this order. It is reserved before the order is sent."""
@@ -181,6 +216,9 @@ class Source:
 
     def skip(self, ids: "pa.Table") -> None:
         """Leave out the records with these ids too: the buyer has them. The columns have the source's names."""
+
+    def resume(self, cursors: Mapping[Group | None, Any]) -> None:
+        """Be told, before any order, the cursor of each group that has one, so as to sell no record under two."""
 
     def check_records(self, records: list[dict[str, Any]]) -> None:
         """For labellers: raise `InputError` if records like these could not be labelled. It must spend nothing."""
