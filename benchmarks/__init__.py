@@ -1,1 +1,1 @@
-"""Simulated worlds, the papers' experiments and timings."""
+"""Simulated worlds and the papers' experiments, for `acquire bench`."""

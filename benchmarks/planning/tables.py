@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.formulas import random_surface, run_noise
+from acquire.benchmarks.planning.formulas import random_surface, run_noise
 from acquire.benchmarks.planning.worlds import World, lattice
 from acquire.core.errors import InputError
 from acquire.core.tables import read_table

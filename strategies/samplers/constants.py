@@ -1,7 +1,7 @@
 """Every number that `auto` and `estimate` could sensibly have otherwise. Limits on size and time stay with their code.
 
-`python -m acquire.benchmarks.sampling.tune` searches `SamplerConstants`.
-`python -m acquire.benchmarks.sampling.coverage` measures the range that `RangeConstants` give.
+`python -m studies.tune_sampler` searches `SamplerConstants`.
+`python -m studies.quote_coverage` measures the range that `RangeConstants` give.
 """
 
 from dataclasses import dataclass

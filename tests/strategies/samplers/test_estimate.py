@@ -6,10 +6,10 @@ from scipy.optimize import linprog
 from scipy.stats import nbinom
 
 from acquire import InputError
-from acquire.benchmarks.sampling.coverage import trial
 from acquire.benchmarks.sampling.tables import synthetic
 from acquire.benchmarks.sampling.worlds import make_world
 from acquire.strategies.samplers import cover, estimate
+from studies.quote_coverage import trial
 
 
 @given(seed=st.integers(0, 10**6), scale=st.sampled_from([1, 1e9]), money=st.sampled_from([1e-6, 1, 1e4]))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from acquire.benchmarks.speed.timing import Timed, time_acquire, time_python
 from acquire.core.terminal import table
+from studies.speed.timing import Timed, time_acquire, time_python
 
 # The file is a little larger than the purchase, so that the sampler has a choice to make.
 MAKE = """

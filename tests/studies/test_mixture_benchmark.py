@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from acquire.benchmarks.planning.mixtures import command
+from studies.mixtures import command
 
-REGMIX = Path(__file__).resolve().parents[4] / "shared/data/mixtures/regmix.csv"
+REGMIX = Path(__file__).resolve().parents[3] / "shared/data/mixtures/regmix.csv"
 OPTIONS = ["--pools", "n_", "--scores", "loss", "--metric", "loss", "--jobs", "1"]
 
 

@@ -1,6 +1,6 @@
 """Times `worth` beside scikit-learn's `learning_curve` with 10 sizes and 10 folds: same estimator, same cores.
 
-Run `python -m acquire.benchmarks.speed.worth [TABLE --label COLUMN]`. With no table, one of Adult's shape is made up.
+Run `python -m studies.speed.worth [TABLE --label COLUMN]`. With no table, one of Adult's shape is made up.
 """
 
 import os

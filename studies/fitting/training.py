@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from acquire.benchmarks.planning.fitting.episodes import Episodes
-from acquire.benchmarks.planning.fitting.recipe import FOLDS, Recipe
 from acquire.strategies.forecasters.network import Weights, decode, encode, layer_shapes
+from studies.fitting.episodes import Episodes
+from studies.fitting.recipe import FOLDS, Recipe
 
 Batch = dict[str, torch.Tensor]
 RATE, DECAY = 0.02, 0.03

@@ -1,7 +1,7 @@
 """Whole campaigns on a table of your own: what an encoder saves, and what a vendor of coin tosses gets.
 
-python -m acquire.benchmarks.source_worth encoder TABLE:LABEL --target 0.85
-python -m acquire.benchmarks.source_worth junk TABLE:LABEL [TABLE:LABEL ...]
+python -m studies.source_worth encoder TABLE:LABEL --target 0.85
+python -m studies.source_worth junk TABLE:LABEL [TABLE:LABEL ...]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How well the label check estimates a source's share of wrong labels, beside cleanlab on the same predictions.
 
-    python -m acquire.benchmarks.label_errors [TABLE:LABEL ...] [--model-labels COLUMN] [--encoder NAME]
+    python -m studies.label_errors [TABLE:LABEL ...] [--model-labels COLUMN] [--encoder NAME]
 
 With no table it uses scikit-learn's digits and breast cancer data. cleanlab is compared if it is installed.
 """

@@ -2,7 +2,7 @@ import sqlite3
 
 import pytest
 
-from acquire.benchmarks.kills import Audit, Broken, kill_campaigns
+from studies.kills import Audit, Broken, kill_campaigns
 
 
 def test_runs_that_are_killed_never_pay_twice_and_the_audit_would_notice(tmp_path):

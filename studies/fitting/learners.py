@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.problems import Rows
+from studies.fitting.problems import Rows
 
 
 def ridge(pools: list[Rows], axes: list[np.ndarray], at: np.ndarray, setting: np.ndarray) -> Iterator[np.ndarray]:

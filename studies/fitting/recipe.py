@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.episodes import NO_FOLD, Episodes, WorldGroup, draw_episodes
 from acquire.benchmarks.planning.tables import read_worlds
 from acquire.benchmarks.planning.worlds import World
 from acquire.core.errors import InputError
 from acquire.strategies.metrics import to_error
+from studies.fitting.episodes import NO_FOLD, Episodes, WorldGroup, draw_episodes
 
 FOLDS = 3
 LEAST_SIZES = 5  # of a measured curve

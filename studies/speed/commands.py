@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from acquire.benchmarks.speed.timing import time_acquire, time_python
 from acquire.core.terminal import table
+from studies.speed.timing import time_acquire, time_python
 
 MAKE = """
 import sys, numpy as np, pandas as pd

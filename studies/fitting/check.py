@@ -6,8 +6,6 @@ from pathlib import Path
 import click
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.episodes import NO_FOLD
-from acquire.benchmarks.planning.fitting.recipe import FOLDS, deal_origins, read_curves
 from acquire.benchmarks.planning.protocols import LEVELS, judge_quantiles
 from acquire.benchmarks.planning.worlds import World
 from acquire.cli.output import errors_as_messages
@@ -15,6 +13,8 @@ from acquire.core.terminal import table
 from acquire.strategies.forecasters.auto import LearntForecast
 from acquire.strategies.forecasters.bootstrap import BootstrapForecast
 from acquire.strategies.forecasters.network import Weights, read_weights, stored_weights
+from studies.fitting.episodes import NO_FOLD
+from studies.fitting.recipe import FOLDS, deal_origins, read_curves
 
 STARTS = (1 / 6, 1 / 32)  # of a curve's largest size
 LEAST_SEEN, MOST_SEEN = 4, 9

@@ -215,7 +215,7 @@ def _write_campaign(folder: Path, rng: random.Random, is_for_score: bool) -> Pat
         text += f'[sources.{name}]\ntype = "acquire.sources.testing:FakeVendor"\nprice = {PRICES[name]}\nfee = {FEE}\n'
         text += f'latency = 0.01\npool = "all"\ntells_shares = {json.dumps(rng.random() < 0.5)}\n{settings}\n'
     slow = json.dumps(rng.random() < 0.5)
-    text += f'labeller = {{ type = "acquire.benchmarks.kills:Labeller", slow = {slow}, max_order = 40 }}\n'
+    text += f'labeller = {{ type = "studies.kills:Labeller", slow = {slow}, max_order = 40 }}\n'
     (folder / "train.py").write_text(_TRAINER)
     (file := folder / "campaign.toml").write_text(text)
     return file

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from acquire.benchmarks import worth_coverage
-from acquire.benchmarks.speed import worth as speed
+from studies import worth_coverage
+from studies.speed import worth as speed
 
 
 def test_a_fifth_foretells_the_whole_unless_the_rest_is_unlike_it():

@@ -7,10 +7,10 @@ import numpy as np
 from joblib import Memory
 from threadpoolctl import threadpool_limits
 
-from acquire.benchmarks.planning.fitting.recipe import RECIPES, episode_sets, read_curves
-from acquire.benchmarks.planning.fitting.trained import trained_worlds
-from acquire.benchmarks.planning.fitting.training import train
 from acquire.cli.output import errors_as_messages
+from studies.fitting.recipe import RECIPES, episode_sets, read_curves
+from studies.fitting.trained import trained_worlds
+from studies.fitting.training import train
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -1,6 +1,6 @@
 from sklearn.datasets import load_breast_cancer
 
-from acquire.benchmarks.label_errors import main
+from studies.label_errors import main
 
 
 def test_the_benchmark_runs_on_a_file(tmp_path):

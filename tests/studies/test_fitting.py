@@ -6,15 +6,15 @@ from click.testing import CliRunner
 
 pytest.importorskip("torch")
 
-from acquire.benchmarks.planning.fitting import check
-from acquire.benchmarks.planning.fitting.__main__ import command
-from acquire.benchmarks.planning.fitting.episodes import WorldGroup, draw_episodes
-from acquire.benchmarks.planning.fitting.learners import neighbours
-from acquire.benchmarks.planning.fitting.recipe import RECIPES
-from acquire.benchmarks.planning.fitting.trained import trained_worlds
-from acquire.benchmarks.planning.fitting.training import train
 from acquire.strategies.forecasters.auto import LearntForecast
 from acquire.strategies.forecasters.network import stored_weights
+from studies.fitting import check
+from studies.fitting.__main__ import command
+from studies.fitting.episodes import WorldGroup, draw_episodes
+from studies.fitting.learners import neighbours
+from studies.fitting.recipe import RECIPES
+from studies.fitting.trained import trained_worlds
+from studies.fitting.training import train
 
 SMALL = replace(RECIPES["curve"], steps=150, members=1, width=16, blocks=1, batch=32)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.learners import naive_bayes, neighbours, ridge, trees
-from acquire.benchmarks.planning.fitting.problems import random_pools, random_table, random_texts
 from acquire.benchmarks.planning.worlds import World
+from studies.fitting.learners import naive_bayes, neighbours, ridge, trees
+from studies.fitting.problems import random_pools, random_table, random_texts
 
 VALIDATION = 2500
 VIEWS = 3  # of each run: a metric and some of the validation rows

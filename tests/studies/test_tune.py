@@ -2,8 +2,8 @@ from dataclasses import replace
 
 from click.testing import CliRunner
 
-from acquire.benchmarks.sampling import tune
 from acquire.strategies.samplers.constants import DEFAULTS
+from studies import tune_sampler as tune
 
 
 def test_the_search_moves_a_bad_constant_back_and_leaves_an_idle_one(monkeypatch):

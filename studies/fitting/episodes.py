@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acquire.benchmarks.planning.fitting.designs import QUERIES, asked_sizes, grid_sizes, measured_sizes
-from acquire.benchmarks.planning.fitting.formulas import random_surface, run_noise, scaling_law
+from acquire.benchmarks.planning.formulas import random_surface, run_noise, scaling_law
 from acquire.benchmarks.planning.worlds import World, lattice
 from acquire.strategies.forecasters.evidence import FEATURES, MOST_POINTS, is_bounded, read_points, to_skill
 from acquire.strategies.metrics import to_error
+from studies.fitting.designs import QUERIES, asked_sizes, grid_sizes, measured_sizes
 
 Episodes = dict[str, np.ndarray]  # each has a row for each episode
 NO_FOLD = -1

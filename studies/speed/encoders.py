@@ -1,6 +1,6 @@
 """Times encoding beside the encoder's own library, on the same records and cores, and then from the cache.
 
-Run `python -m acquire.benchmarks.speed.encoders [TABLE]`. With no table of text, sentences are made up.
+Run `python -m studies.speed.encoders [TABLE]`. With no table of text, sentences are made up.
 """
 
 import time

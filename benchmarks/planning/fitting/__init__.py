@@ -1,1 +1,0 @@
-"""Fits the networks behind `auto`: `python -m acquire.benchmarks.planning.fitting --help`."""

@@ -1,1 +1,0 @@
-"""Timings beside a stated baseline. Run one as `python -m acquire.benchmarks.speed.NAME`."""

@@ -1,0 +1,1 @@
+"""Fits the networks behind `auto`: `python -m studies.fitting --help`."""

@@ -1,0 +1,1 @@
+"""Timings beside a stated baseline. Run one as `python -m studies.speed.NAME`."""
