@@ -69,6 +69,7 @@ class Job:
     risk: float = 0.1  # the accepted chance of wrongly calling the target met
     needs_validation: bool = False  # the model has no records to be scored on but those that are bought here
     seed: int = 0
+    most_waits: int = 5  # rounds that may ask a slow labeller, the earlier ones included
 
 
 @dataclass(frozen=True)
@@ -98,3 +99,28 @@ class Round:
     picks: Picks  # empty unless the verdict is "ask"
     verdict: Literal["ask", "met", "spent", "exhausted"]  # the target is proved; no money; nothing left worth asking
     cost_to_finish: Share  # money, with these picks
+
+
+@dataclass(frozen=True)
+class WorkerCard:
+    worker: int
+    answers: int
+    accuracy: Share  # on records drawn at random
+    is_guessing: bool  # its answers very likely say next to nothing of the truth
+
+
+@dataclass(frozen=True)
+class LabellerCard:
+    answers: int
+    accuracy: Share | None  # of one answer, on records drawn at random. None if it has given none
+    is_guessing: bool
+    mended: float  # the wrong or missing labels that its answers put right, less the right ones that they spoilt
+    cost_per_mended: float | None  # None if it mended none
+    workers: list[WorkerCard]  # empty unless it has several
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    labellers: list[LabellerCard]  # in the job's order
+    chance_wrong: np.ndarray  # for each answer; 0 for a trusted one, and 1 for one that names no class
+    is_refundable: np.ndarray  # for each answer: it names a class, and is very likely wrong

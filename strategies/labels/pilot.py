@@ -1,0 +1,58 @@
+"""The first answers, on records drawn at random: they compare the labellers, and a model is scored on some."""
+
+import numpy as np
+
+from acquire.strategies.labels import constants
+from acquire.strategies.labels.basket import Basket
+from acquire.strategies.labels.belief import Belief
+from acquire.strategies.labels.job import NO_LABEL, Job, Purpose
+from acquire.strategies.labels.routing import cheapest_trusted
+from acquire.strategies.labels.votes import is_validation
+
+
+def _order(job: Job, belief: Belief) -> np.ndarray:
+    """One order for all labellers, so that they see the same records."""
+    return np.random.default_rng([job.seed, Purpose.PILOT]).permutation(job.size)
+
+
+def _has_answered(job: Job, labeller: int) -> np.ndarray:
+    found = np.zeros(job.size, bool)
+    found[job.answers.record[job.answers.labeller == labeller]] = True
+    return found
+
+
+def add_validation(basket: Basket, job: Job, belief: Belief) -> None:
+    """Drawn once, by a trusted labeller or else by the one that is likely best."""
+    is_drawn = is_validation(job)
+    has_label = (belief.known != NO_LABEL) | (belief.votes > 0)
+    candidates = np.flatnonzero(job.allowed.any(axis=0))
+    if (is_drawn & has_label).any() or not len(candidates):
+        return
+    trusted = [each for each in candidates if job.labellers[each].trusted]
+    best = max(trusted, key=lambda each: np.count_nonzero(job.allowed[:, each]), default=None)
+    if best is None:
+        best = max(candidates, key=lambda each: (belief.steps[each], job.labellers[each].price))
+    order = _order(job, belief)
+    order = order[(job.allowed[order, best] > 0) & (belief.known[order] == NO_LABEL)]
+    least = min(constants.VALIDATION_LEAST, basket.affordable(best, basket.money / 2))
+    count = max(basket.affordable(best, constants.VALIDATION_PART * job.budget), least, 1)
+    count = min(count, constants.VALIDATION_MOST, int(np.ceil(constants.VALIDATION_SHARE * len(order))))
+    basket.add(best, order[:count], Purpose.VALIDATION, count / max(len(order), 1))
+
+
+def add_pilot(basket: Basket, job: Job, belief: Belief, money: float) -> None:
+    """For each labeller that has not been asked yet. `money` is what the whole job is likely to cost."""
+    order, trusted = _order(job, belief), cheapest_trusted(job)
+    was_asked = np.bincount(job.picks.labeller, minlength=len(job.labellers)) + basket.counts > 0
+    for place, each in enumerate(job.labellers):
+        rows = order[(basket.allowed[order, place] > 0) & (belief.known[order] == NO_LABEL)]
+        rows = rows[~_has_answered(job, place)[rows]]
+        if each.trusted:
+            rows = rows[trusted[rows] == place]
+        if was_asked[place] or not len(rows) or each.fee + each.min_order * each.price > money / 3:
+            continue
+        count = len(rows)
+        if each.price * count > constants.NEARLY_FREE * money or (each.trusted and each.price > 0):
+            most = constants.PILOT_TRUSTED if each.trusted else constants.PILOT_UNTRUSTED
+            count = min(basket.affordable(place, constants.PILOT_PART * money), most, count)
+        basket.add(place, rows[:count], Purpose.PILOT, count / len(rows))
