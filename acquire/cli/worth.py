@@ -37,6 +37,9 @@ WIDTH = 34  # of the chart, so that a line fits in 80 columns
     help="For text and media, measure both with an encoder and without. This may download one.  [default: compare]",
 )
 @click.option("--media-folder", type=click.Path(file_okay=False), help="Where paths start. By default, beside DATA.")
+@click.option(
+    "--class-depth", type=click.IntRange(1), help="How many folders down the classes are, if that is in doubt."
+)
 @click.option("--no-label", multiple=True, metavar="VALUE", help='A label that means "no label". Repeatable.')
 @click.option("--group", metavar="COLUMN", help="Keep rows that share this value together, such as a patient's.")
 @click.option("--time", metavar="COLUMN", help="Train on earlier rows and score on later ones, by this column.")

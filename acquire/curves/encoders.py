@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from acquire.core.errors import AcquireError, InputError
+from acquire.core.media import medium_of
 from acquire.curves.measure import MeasuredCurve
 from acquire.curves.prepare import LabelledData
 from acquire.training import pretrained, vector_cache
 from acquire.training.encoders import Encoder, suggest_encoder
 from acquire.training.estimators import Learner, picks_columns, reads_text
 from acquire.training.features import kind_of
-from acquire.training.media import medium_of
 
 # An encoder that was not asked for is tried on at most this much, which takes about a minute on a laptop.
 MOST_FILES = {"images": 500, "audio": 100, "text": 1000}

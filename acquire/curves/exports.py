@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -60,12 +61,23 @@ def _entries(text: str) -> dict[str, str]:
         tree = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
-    pairs = zip(tree.keys, tree.values, strict=True) if isinstance(tree, ast.Dict) else ()
-    return {
-        str(key.value): str(value.value) if isinstance(value, ast.Constant) else ast.unparse(value)
-        for key, value in pairs
-        if isinstance(key, ast.Constant) and isinstance(value, ast.Constant | ast.UnaryOp)
-    }
+    return dict(_leaves(tree, ""))
+
+
+def _leaves(tree: ast.expr, prefix: str) -> Iterator[tuple[str, str]]:
+    """A nested entry is named by its path, as in "data.train_size"."""
+    if not isinstance(tree, ast.Dict):
+        return
+    for key, value in zip(tree.keys, tree.values, strict=True):
+        if not isinstance(key, ast.Constant):
+            continue
+        name = prefix + str(key.value)
+        if isinstance(value, ast.Constant):
+            yield name, str(value.value)
+        elif isinstance(value, ast.UnaryOp):
+            yield name, ast.unparse(value)
+        else:
+            yield from _leaves(value, f"{name}.")
 
 
 def _unstack_chart(runs: pd.DataFrame) -> pd.DataFrame:

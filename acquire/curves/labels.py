@@ -19,6 +19,7 @@ TASKS = {"classification": "accuracy", "regression": "rmse"}
 
 def read_labels(column: pd.Series, no_label: Sequence[Any] | None, notes: list[str]) -> pd.Series:
     """One spelling for each class, and a gap for each mark that means "no label"."""
+    column = _without_lists(column)
     written = cells.as_arrow(column)
     text = values.as_text(written).to_pandas().set_axis(column.index).astype("string").str.strip()
     labels = (
@@ -40,6 +41,16 @@ def read_labels(column: pd.Series, no_label: Sequence[Any] | None, notes: list[s
         marks = [mark for mark in text[gaps].dropna().unique() if mark]
         notes.append(f"Left out {counted(gaps.sum(), 'row')} with no label{f' ({in_quotes(marks)})' if marks else ''}.")
     return labels.rename(column.name)
+
+
+def _without_lists(labels: pd.Series) -> pd.Series:
+    """Tools such as doccano write each label as a list: of one class, or of none."""
+    known = labels.dropna()
+    if labels.dtype != object or not all(
+        isinstance(cell, list | tuple | np.ndarray) and len(cell) < 2 for cell in known
+    ):
+        return labels
+    return labels.map(lambda cell: cell[0] if len(cell) else None, na_action="ignore").infer_objects()
 
 
 def _holds_numbers(labels: pd.Series) -> bool:

@@ -18,7 +18,7 @@ _WORKER = re.compile(r"(?i)_?(worker|turker|annotator|rater|labell?er|coder|judg
 
 def is_id(table: pd.DataFrame, name: Any) -> bool:
     column = table[name]
-    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date", "vector"):
+    if not isinstance(name, str) or (kind := kind_of(column)) in ("text", "date", "vector", "signal"):
         return False
     if kind == "number" and (column.dropna().astype(float) % 1 != 0).any():
         return False
@@ -74,6 +74,10 @@ def copies(features: pd.DataFrame, ids: pd.DataFrame, notes: list[str]) -> np.nd
             f"{repeats:,} rows repeat another. Copies stay together, so none is scored after being trained on."
         )
     return units
+
+
+def varies(column: pd.Series) -> bool:
+    return kind_of(column) in ("vector", "signal") or bool(_codes(column).any())
 
 
 def _codes(column: pd.Series) -> np.ndarray:

@@ -15,11 +15,14 @@ from acquire.core.errors import InputError, suggest
 from acquire.core.tables import read_table
 from acquire.core.terminal import in_quotes
 from acquire.curves import cells, leaks, media
+from acquire.curves.folders import Folder
 from acquire.curves.labels import read_labels
 from acquire.training.features import kind_of
+from acquire.training.media import check as check_media
 from acquire.training.task import choose_features
 
 FEWEST_ROWS = 40
+_LABEL_STUDIO = ("annotation_id", "created_at", "updated_at", "lead_time")  # what its exports say of each annotation
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class LabelledData:
     labels: pd.Series
     units: np.ndarray  # rows with one number are never parted between training and validation
     times: np.ndarray | None  # each row's rank in time
-    media: Any  # the feature that holds absolute paths to images, recordings or text files; or None
+    media: Any  # the feature that holds images, recordings or text files, as absolute paths or as bytes; or None
     notes: list[str]  # each choice that was made for the user
 
 
@@ -42,16 +45,14 @@ def prepare(
     ignore: Sequence[str] = (),
     no_label: Sequence[Any] | None = None,
     media_folder: str | Path | None = None,
+    class_depth: int | None = None,
     may_drop: bool = True,
     reading: Mapping[str, Any],
 ) -> LabelledData:
     """`label`, `group` and `time` are each a column's name, or a value for each row."""
     notes: list[str] = []
     is_file = isinstance(data, str | os.PathLike)
-    if is_file and media.holds_class_folders(Path(data), label):
-        label, is_file = label or "class", False
-        data = media.read_class_folders(Path(data), label, notes)
-    table = _read(data, reading) if is_file else _frame(data)
+    table, label = _read_path(data, label, class_depth, reading, notes) if is_file else (_frame(data), label)
     labels, groups, times = (
         _column(table, given, role) for role, given in (("label", label), ("group", group), ("time", time))
     )
@@ -63,8 +64,9 @@ def prepare(
     labels = read_labels(labels, None if no_label is None else _as_list(no_label), notes)
     table, paths = table[kept], None
     if may_drop:
-        folders = [Path(media_folder)] if media_folder else [Path(data).parent, Path()] if is_file else [Path()]
-        table, paths = media.find_files(table, folders, notes)
+        folders = [Path(data), Path(data).parent, Path()] if is_file else [Path()]
+        folders = [Path(media_folder)] if media_folder else [each for each in folders if each.is_dir()] or [Path()]
+        table, paths = media.find_files(_flattened(table), folders, bool(media_folder), notes)
     known = (labels.notna() if paths is None else labels.notna() & table[paths].notna()).to_numpy()
     if known.sum() < FEWEST_ROWS:
         raise InputError(f"{known.sum()} labelled rows are too few to show a curve. It takes at least {FEWEST_ROWS}.")
@@ -72,6 +74,8 @@ def prepare(
     groups, times = (None if column is None else column[known] for column in (groups, times))
     if labels.nunique() < 2:
         raise InputError(f'Every row has "{labels[0]}" in "{labels.name}", so there is nothing to predict.')
+    if paths is not None:
+        check_media(table[paths].tolist())
     if sparse.issparse(data):
         matrix, units = data.tocsr()[known], np.arange(len(labels))
     else:
@@ -80,7 +84,8 @@ def prepare(
             _features_and_ids(table, labels.name, paths, notes) if may_drop and not named else (table, table[[]])
         )
         if matrix.columns.empty:
-            raise InputError(" ".join([f'No column is left to predict "{labels.name}" from.', *notes[-1:]]))
+            raise InputError(" ".join([f'No column is left to predict "{labels.name}" from.', *notes]))
+        _check_varied(matrix, paths, notes)
         if groups is None and times is None and not named:
             groups, times = _structure(matrix, ids, notes)
         units = _units(table, matrix, ids, paths, groups, notes)
@@ -98,6 +103,8 @@ def _features_and_ids(
     table: pd.DataFrame, label: Any, paths: Any, notes: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     labelling = [name for name in table if leaks.is_worker(name)]
+    if {"annotation_id", "lead_time"} <= set(table):
+        labelling += [name for name in _LABEL_STUDIO if name in table]
     ids = [name for name in table if name not in (paths, *labelling) and leaks.is_id(table, name)]
     shown = [name for name in table if values.fold(name).startswith("input.")]
     if shown and values.fold(label).startswith("answer."):  # Mechanical Turk's results
@@ -109,12 +116,26 @@ def _features_and_ids(
     return table.drop(columns=ids + labelling), table[ids]
 
 
+def _check_varied(features: pd.DataFrame, paths: Any, notes: list[str]) -> None:
+    """A poor score must not be blamed on the features when they were not read at all."""
+    categories = [name for name in features if name != paths and kind_of(features[name]) == "category"]
+    counts = {name: features[name].astype(str).nunique() for name in categories}
+    if unique := [name for name, count in counts.items() if count > 0.9 * len(features)]:
+        notes.append(
+            f"Nearly every row has its own value in {in_quotes(unique)}, which is not read as text, numbers or media, "
+            "so the plain model learns nothing from it."
+        )
+    if paths is None and not any(leaks.varies(column) for _, column in features.items()):
+        raise InputError(f"Every row is the same in {in_quotes(features)}, so there is nothing to learn from.")
+
+
 def _units(
     table: pd.DataFrame, features: pd.DataFrame, ids: pd.DataFrame, paths: Any, groups: Any, notes: list[str]
 ) -> np.ndarray:
     """A number for each row, shared by its copies and by other rows about the same item."""
     if paths is not None:  # two names for one file are one item
-        features = features.assign(**{paths: media.digests(features[paths])})
+        features = features.copy(deep=False)
+        features[paths] = media.originals(features[paths], notes)
     units = leaks.copies(features, ids, notes)
     table, has_workers = features.join(ids), any(map(leaks.is_worker, table))
     item = paths if paths is not None else leaks.item_column(table, has_workers)
@@ -124,6 +145,30 @@ def _units(
     if together.max() < 0.99 * (units if groups is None else leaks.joined(units, groups)).max():
         notes.append(f'Rows with the same "{item}" stay together, so scores are for new items.')
     return together
+
+
+def _read_path(
+    path: Any, label: Any, class_depth: int | None, reading: Mapping[str, Any], notes: list[str]
+) -> tuple[pd.DataFrame, Any]:
+    """The table, and the column to predict. A folder of tables needs a label, so with none it must hold classes."""
+    if not Path(path).is_dir():
+        return _read(path, reading), label
+    folder = Folder(Path(path), notes)
+    if folder.metadata and class_depth is None:
+        return folder.read_metadata(label, lambda file: _read(file, reading))
+    if folder.tables and label is not None and class_depth is None:
+        return _read(path, reading), label
+    return folder.read_classes(label or "class", class_depth), label or "class"
+
+
+def _flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """With a column for each field of a nested object, such as the `data.text` of Label Studio's JSON."""
+    for name in [name for name in table if table[name].dtype == object]:
+        known = table[name].dropna()
+        if len(known) and all(isinstance(cell, dict) for cell in known) and kind_of(known) != "signal":
+            fields = pd.DataFrame(known.tolist(), known.index).add_prefix(f"{name}.")
+            table = table.drop(columns=name).assign(**_flattened(fields))
+    return table
 
 
 def _read(path: Any, reading: Mapping[str, Any]) -> pd.DataFrame:

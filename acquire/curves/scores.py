@@ -179,6 +179,7 @@ def _score_columns(numeric: list[str], metric: str | None) -> list[str]:
     found = [name for name in named if name not in folds] or [
         name for name in results if not any(is_other(name) for is_other in not_scores)
     ]
+    found = [name for name in found if headers.words(name) & headers.HELD_OUT] or found  # "loss" is of training then
     return found if len(found) == 1 else []
 
 

@@ -45,6 +45,7 @@ def worth(
     ignore: Sequence[str] = (),
     no_label: Sequence[Any] | None = None,
     media_folder: str | Path | None = None,
+    class_depth: int | None = None,
     price: Decimal | float | str | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -71,7 +72,13 @@ def worth(
     loaded = _load(estimator, params)
     columns = {"group": group, "time": time, "features": features, "ignore": ignore, "no_label": no_label}
     labelled = prepare(
-        data, label, **columns, media_folder=media_folder, may_drop=not picks_columns(loaded), reading=reading
+        data,
+        label,
+        **columns,
+        media_folder=media_folder,
+        class_depth=class_depth,
+        may_drop=not picks_columns(loaded),
+        reading=reading,
     )
     classifies, metric, task_notes = choose_task(labelled.labels, task, metric, loaded)
     learner = Learner(loaded, classifies, named=isinstance(estimator, str), media=labelled.media)

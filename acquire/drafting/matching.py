@@ -11,10 +11,10 @@ import pyarrow as pa
 from acquire.campaign.quota_table import count_column
 from acquire.core import values
 from acquire.core.grammar import is_number
+from acquire.core.media import MEDIUM_OF_SUFFIX
 from acquire.drafting.user_files import Role, UserFile, categories
 from acquire.records.column_names import meaning
 from acquire.records.spelling import are_near, are_same, is_initial
-from acquire.training.media import MEDIUM_OF_SUFFIX
 
 UNKNOWN = "?"  # in a line that the user must complete
 _ANSWERS = ("yes", "no", "low", "medium", "high", "other", "none", "unknown")  # many different questions have these

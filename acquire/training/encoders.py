@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from acquire.core import values
 from acquire.core.errors import InputError
+from acquire.core.media import MEDIUM_OF_SUFFIX, Medium, medium_of, read_text
 from acquire.training import media as media_files
 from acquire.training import pretrained, vector_cache
 from acquire.training.features import kind_of
-from acquire.training.media import Medium
 from acquire.training.pretrained import Pretrained
 
 _ENGLISH = re.compile(r"the|and|of|to|is|are|for|with|that|this|you|it|my|on|not|from|have|how|what|why|can")
@@ -27,7 +27,7 @@ class Encoder:
 
     model: Pretrained
     columns: tuple[str, ...]
-    files: Medium | None = None  # what the files hold, where the column has paths
+    files: Medium | None = None  # what the files hold, where the column has paths or bytes
     cache: Path | None = None
     say: Callable[[str], None] | None = None
 
@@ -41,10 +41,12 @@ class Encoder:
         cache: Path | None = None,
         say: Callable[[str], None] | None = None,
     ) -> "Encoder":
-        """For a table of features: of its column `media` of absolute paths, or else of each column of free text."""
+        """For a table of features: of its column of media, or else of each column of free text."""
         model = pretrained.find(name, folder)
+        if media is None:
+            media = next((name for name in table if kind_of(table[name]) == "signal"), None)
         if media is not None and media in table:
-            return cls(model, (media,), media_files.medium_of(table[media]), cache, say)
+            return cls(model, (media,), medium_of(media_files.files_in(table[media])), cache, say)
         if not (columns := _text_columns(table) or _short_text_columns(table)):
             raise InputError(
                 f'encoder "{name}" has nothing to encode: no feature is free text, and none is named as `media`. '
@@ -56,9 +58,12 @@ class Encoder:
         """A row of numbers for each cell."""
         if column.empty:
             return np.zeros((0, 1), np.float32)
-        items = column.astype("string").fillna("").tolist()
+        if self.files is None:
+            items = column.astype("string").fillna("").tolist()
+        elif len(items := media_files.files_in(column)) < len(column):
+            raise InputError(f'Some records have no file in "{column.name}". Remove them.')
         if self.files == "text":
-            items = [media_files.read_text(path) for path in items]
+            items = [read_text(path) for path in items]
         return vector_cache.vectors(self.model, items, self.files or "text", self.cache, self.say)
 
     def encode(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +94,7 @@ def suggest_encoder(table: Any, never: Sequence[str] = ()) -> str | None:
     sample = table[:2000] if isinstance(table, pd.DataFrame) else values.to_table(table).slice(0, 2000).to_pandas()
     sample = sample.drop(columns=[name for name in never if name in sample])
     if (column := media_column(sample)) is not None:
-        return pretrained.SUGGESTED[media_files.medium_of(sample[column].dropna())]
+        return pretrained.SUGGESTED[medium_of(media_files.files_in(sample[column]))]
     if not (columns := _text_columns(sample)):
         return None
     words = [word for name in columns for text in sample[name].dropna() for word in text.lower().split()[:200]]
@@ -97,12 +102,14 @@ def suggest_encoder(table: Any, never: Sequence[str] = ()) -> str | None:
     return pretrained.SUGGESTED["text"] if is_english else pretrained.MULTILINGUAL
 
 
-def media_column(table: pd.DataFrame) -> Any:
-    """The first column whose cells all name images, all recordings or all text files; None if there is none."""
+def media_column(table: pd.DataFrame, takes_addresses: bool = False) -> Any:
+    """The first column that holds or names images alone, recordings alone or text files alone; or None."""
     for name, column in table.items():
         cells = column[:2000].dropna()
-        if pd.api.types.infer_dtype(cells) == "string" and not cells.str.contains("://").any():
-            found = {media_files.MEDIUM_OF_SUFFIX.get(Path(cell).suffix.lower()) for cell in cells}
+        if media_files.holds_content(cells):
+            return name
+        if pd.api.types.infer_dtype(cells) == "string" and (takes_addresses or not cells.str.contains("://").any()):
+            found = {MEDIUM_OF_SUFFIX.get(Path(cell.strip()).suffix.lower()) for cell in cells}
             if len(found) == 1 and None not in found:
                 return name
     return None

@@ -62,9 +62,9 @@ class Encoding:
     def check(self, tables: list["pd.DataFrame"]) -> None:
         """Encode one record, and read every media file that the model would."""
         self.table(tables[0][:1])
-        if self.task.media in self.model.features_of(tables[0], self.task):
-            paths = [path for table in tables if self.task.media in table for path in table[self.task.media].dropna()]
-            media.check(paths, for_encoder=self.encoder is not None)
+        for name in self.model.features_of(tables[0], self.task):
+            if name == self.task.media or media.holds_content(tables[0][name]):
+                media.check([file for table in tables if name in table for file in media.files_in(table[name])])
 
 
 def _picks_its_own_columns(model: Model, task: Task) -> bool:

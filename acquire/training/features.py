@@ -1,6 +1,7 @@
 """Turns the columns of a table into the numbers that a scikit-learn estimator needs."""
 
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
+from acquire.core.media import medium_of, read_text
 from acquire.core.values import fold
 from acquire.training import media as media_files
 
@@ -18,13 +20,22 @@ MOST_CATEGORIES = 100  # of one column; the rarer ones are alike to the model
 SPARSE_WORDS, DENSE_WORDS = 30_000, 500
 LONG_VECTOR = 100  # entries
 VECTOR_VARIANCE = 8  # of a long vector's entries, added up. With 1 for each entry, a linear model would overfit
-_WORD = re.compile(r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|\S+")  # Thai, Japanese and Chinese have no spaces
+_SYLLABIC = r"\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer have no spaces
+_IDEOGRAPHIC = r"\u3040-\u9fff"  # nor have Japanese and Chinese
+_VOWEL_SIGNS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # which \w leaves out
+_EMOJI = r"\u2600-\u27bf\U0001f300-\U0001faff"
+_WORD = re.compile(rf"[{_SYLLABIC}]{{1,4}}|[{_IDEOGRAPHIC}]{{1,2}}|\S+")
+_UNSPACED = re.compile(f"[{_SYLLABIC}{_IDEOGRAPHIC}]+")
+_ASCII_TERM, _TERM = re.compile(r"\w\w+"), re.compile(rf"[\w{_VOWEL_SIGNS}]{{2,}}|[{_EMOJI}]")
 _NUMBERS = ("decimal", "integer", "floating", "mixed-integer-float", "boolean")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?")
 
 
 def kind_of(column: pd.Series) -> str:
-    """How a model should see a column: as a "number", "date", "vector", "list", "category" or "text"."""
+    """How a model sees a column: as a "number", "date", "vector", "list", "category", "text" or "signal".
+
+    A signal is an image or a recording whose bytes are in the table.
+    """
     if types.is_numeric_dtype(column):
         return "number"
     if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_fixed_size_list(column.dtype.pyarrow_dtype):
@@ -40,7 +51,7 @@ def kind_of(column: pd.Series) -> str:
         vectors = sum(len(cell) == width and types.infer_dtype(cell) in _NUMBERS for cell in sample)
         return "vector" if vectors >= 0.9 * len(sample) else "list"
     if inferred != "string" or sample.empty:
-        return "category"
+        return "signal" if media_files.holds_content(sample) else "category"
     counts = Counter(sample.tolist())
     if all(_ISO_DATE.fullmatch(value) for value in counts):
         return "date"
@@ -76,7 +87,8 @@ class Featurizer:
     def __init__(self, train: pd.DataFrame, media: str | None = None, scale: str = "standard", dense: bool = False):
         self.kinds = {name: kind_of(train[name]) for name in train if name != media}
         if media in train:
-            self.kinds[media] = "document" if media_files.medium_of(train[media]) == "text" else "signal"
+            self.kinds[media] = "document" if medium_of(media_files.files_in(train[media])) == "text" else "signal"
+        self.media = {name: medium_of(media_files.files_in(train[name])) for name in self._named("signal")}
         self.scale, self.dense = scale, dense
         self.categories = {name: _commonest(train[name]) for name in self._named("category")}
         self.widths = {name: _usual_length(train[name].dropna()[:20]) for name in self._named("vector")}
@@ -85,7 +97,7 @@ class Featurizer:
             from sklearn.feature_extraction.text import TfidfVectorizer
 
             words = TfidfVectorizer(
-                analyzer=_entries if self.kinds[name] == "list" else "word",
+                analyzer=_entries if self.kinds[name] == "list" else terms,
                 max_features=DENSE_WORDS if dense else SPARSE_WORDS,
                 sublinear_tf=True,
             )
@@ -138,7 +150,7 @@ class Featurizer:
             when = pd.to_datetime(frame[name], errors="coerce", utc=True, format="ISO8601")
             days = (when - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
             blocks.append(np.column_stack([days, when.dt.month, when.dt.day_of_week, when.dt.hour]).astype(float))
-        blocks += [media_files.features(frame[name]) for name in self._named("signal")]
+        blocks += [media_files.features(frame[name], medium) for name, medium in self.media.items()]
         blocks += [_matrix(frame[name], width) for name, width in self.widths.items()]
         numbers = np.hstack(blocks)
         if not (numbers.shape[1] or self.categories or self.words):  # text with no words: estimators need a column
@@ -158,8 +170,23 @@ class Featurizer:
 
     def _texts(self, frame: pd.DataFrame, name: Any) -> Any:
         if self.kinds[name] == "document":
-            return [media_files.read_text(path) for path in frame[name]]
+            return [read_text(path) for path in frame[name]]
         return frame[name].tolist() if self.kinds[name] == "list" else frame[name].astype("string").fillna("")
+
+
+def terms(text: str) -> list[str]:
+    """The words of a text. Where a script has no spaces, each character and each pair of them stands in for a word.
+
+    >>> terms("Good 很好吃"), terms("बहुत अच्छा")
+    (['good', '很', '好', '吃', '很好', '好吃'], ['बहुत', 'अच्छा'])
+    """
+    if text.isascii():
+        return _ASCII_TERM.findall(text.lower())
+    text = unicodedata.normalize("NFKC", text).lower()
+    found = _TERM.findall(_UNSPACED.sub(" ", text))
+    for run in _UNSPACED.findall(text):
+        found += [*run, *(run[at : at + 2] for at in range(len(run) - 1))]
+    return found
 
 
 @lru_cache(maxsize=10_000)

@@ -1,129 +1,105 @@
-"""Reads images, recordings and text files, and gives simple features of them for models that take only numbers."""
+"""Simple features of images and recordings, for models that take only numbers, and checks that they show something."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from acquire.core import media
 from acquire.core.errors import InputError
+from acquire.core.media import File
 
-Medium = Literal["images", "audio", "text"]
 SIDE = 16  # pixels of a thumbnail
 BANDS = 32
-IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
-AUDIO = (".wav", ".flac", ".ogg", ".mp3")
-_SUFFIXES: dict[Medium, tuple[str, ...]] = {"images": IMAGES, "audio": AUDIO, "text": (".txt", ".md")}
-MEDIUM_OF_SUFFIX = {suffix: medium for medium, suffixes in _SUFFIXES.items() for suffix in suffixes}
+FEWEST_TO_COMPARE = 10  # files
 
 
-def medium_of(paths: Iterable[str]) -> Medium:
-    """What these files hold. They must all hold the same."""
-    examples = {MEDIUM_OF_SUFFIX.get(Path(str(path)).suffix.lower()): path for path in paths}
-    medium: Medium | None = next(iter(examples), "images")
-    if len(examples) > 1 or medium is None:
+def file_in(cell: Any) -> File | None:
+    """A cell's path or content. Hugging Face keeps a file in a table as {"bytes": ..., "path": ...}."""
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    if isinstance(content, Path):
+        return str(content)
+    return content if isinstance(content, str | bytes) else None
+
+
+def files_in(cells: Iterable[Any]) -> list[File]:
+    return [file for file in map(file_in, cells) if file is not None]
+
+
+def holds_content(cells: Iterable[Any]) -> bool:
+    """Whether a column has images or recordings themselves, and not their paths."""
+    first = next((file for file in map(file_in, cells) if file is not None), None)
+    return isinstance(first, bytes) and media.medium_of_content(first) is not None
+
+
+def digest(file: File) -> bytes:
+    if isinstance(file, bytes):
+        return hashlib.sha256(file).digest()
+    with media.reading(file):
+        facts = Path(file).stat()
+        return _digest(file, facts.st_size, facts.st_mtime_ns)
+
+
+@lru_cache(maxsize=200_000)
+def _digest(path: str, size: int, modified: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def check(files: Sequence[File]) -> None:
+    """Raise `InputError` for the first file that cannot be read, or if most come out as one and the same."""
+    if media.medium_of(files) == "text":
+        read = [hash(media.read_text(str(path)).strip()) for path in files]
+    else:
+        read = [hash(_features_of(file).tobytes()) for file in files]
+    if len(files) < FEWEST_TO_COMPARE:
+        return
+    commonest, times = Counter(read).most_common(1)[0]
+    if times > len(files) / 2:
         raise InputError(
-            f"Built-in models read images, recordings or text files, of one sort, and were given "
-            f'{" and ".join(map(str, examples.values()))}. Train on such files with type = "python" in [model].'
+            f"{times:,} of the {len(files):,} files come out blank or alike, such as "
+            f"{media.describe(files[read.index(commonest)])}, so nothing can be learnt from them. Open one to check "
+            "it. If they do differ, save them in a plainer form, such as 8-bit PNG or PCM WAV."
         )
-    return medium
 
 
-@contextmanager
-def reading(path: str) -> Iterator[None]:
-    """Whatever a decoder raises becomes one message that names the file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
-        cause = "it is not an image" if cause.startswith("cannot identify") else cause.rstrip(".")
-        raise InputError(f"{path} cannot be read: {cause}. Replace the file, or remove its record.") from error
-
-
-def read_text(path: str) -> str:
-    with reading(path):
-        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
-
-
-def read_image(path: str, least_side: int) -> Any:
-    """An upright RGB image. A large JPEG is decoded at a fraction of its size, which is several times faster."""
-    from PIL import Image, ImageOps
-
-    with reading(path), Image.open(path) as file:
-        file.draft("RGB", (least_side, least_side))
-        image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I;16"):  # `convert` would turn all but the darkest pixels white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return image.convert("RGB")
-
-
-def read_audio(path: str, rate: int | None = None) -> np.ndarray:
-    """One channel, at `rate` samples a second or at its own. This needs the `encoders` extra."""
-    import soundfile
-    from scipy.signal import resample_poly
-
-    with reading(path):
-        samples, its_rate = soundfile.read(path, dtype="float32", always_2d=True)
-        if not len(samples):
-            raise ValueError("it holds no sound")
-    return resample_poly(samples.mean(axis=1), rate or its_rate, its_rate)
-
-
-def check(paths: Sequence[str], for_encoder: bool) -> None:
-    """Raise `InputError` for the first file that cannot be read."""
-    medium = medium_of(paths)
-    for path in paths:
-        if medium == "text":
-            read_text(path)
-        elif medium == "audio" and for_encoder and find_spec("soundfile"):
-            read_audio(path)
-        else:
-            features([path])
-
-
-def can_be_read(path: str, for_encoder: bool) -> bool:
+def can_be_read(path: str, for_encoder: bool = False) -> bool:
     """A sort of file that we do not read at all is not the file's fault, and passes."""
-    suffix = Path(path).suffix.lower()
     try:
-        if suffix in (*IMAGES, ".wav") or (suffix in AUDIO and for_encoder):
-            check([path], for_encoder)
+        if Path(path).suffix.lower() in media.MEDIUM_OF_SUFFIX:
+            check([path])
     except InputError:
         return False
     return True
 
 
-def features(paths: Iterable[str]) -> np.ndarray:
-    """A thumbnail of each image, or the spectrum of each WAV recording."""
-    found = []
-    for path in paths:
-        with reading(path):
-            found.append(_features(path, Path(path).stat().st_mtime_ns))
-    return np.array(found, dtype=float)
+def features(cells: Iterable[Any], medium: media.Medium) -> np.ndarray:
+    """A thumbnail of each image, or the spectrum of each recording; NaN for a cell with no file."""
+    gap = np.full(BANDS if medium == "audio" else 3 * SIDE**2, np.nan)
+    found = [gap if file is None else _features_of(file) for file in map(file_in, cells)]
+    return np.array(found, dtype=float).reshape(-1, len(gap))
+
+
+def _features_of(file: File) -> np.ndarray:
+    with media.reading(file):
+        return _features(file, Path(file).stat().st_mtime_ns if isinstance(file, str) else 0)
 
 
 @lru_cache(maxsize=50_000)  # the nested subsets of a round read the same files again and again
-def _features(path: str, modified: int) -> np.ndarray:
-    suffix = Path(path).suffix.lower()
-    if suffix in IMAGES:
-        from PIL import Image
-
-        return np.asarray(read_image(path, 8 * SIDE).resize((SIDE, SIDE), Image.Resampling.BOX)).ravel()
-    if suffix != ".wav":
-        raise InputError(f'{path} is not a WAV file. To train on it, name an encoder, such as "openai/whisper-tiny".')
-    return _spectrum(path)
+def _features(file: File, modified: int) -> np.ndarray:
+    if media.medium_of([file]) == "audio":
+        return _spectrum(*media.read_audio(file))
+    return media.read_thumbnail(file, SIDE).ravel()
 
 
-def _spectrum(path: str) -> np.ndarray:
+def _spectrum(samples: np.ndarray, rate: int) -> np.ndarray:
     """The share of the power in each band of pitch, in logarithms."""
-    from scipy.io import wavfile
     from scipy.signal import welch
 
-    rate, samples = wavfile.read(path)
-    pitch, power = welch(samples.reshape(len(samples), -1).mean(axis=1), rate, nperseg=min(len(samples), rate // 10))
+    pitch, power = welch(samples.astype(float), rate, nperseg=min(len(samples), rate // 10))
     bands = np.histogram(pitch, np.geomspace(60, 8000, BANDS + 1), weights=power)[0]
     return np.log(bands / (bands.sum() or 1) + 1e-8)

@@ -1,6 +1,7 @@
 """Finds a pretrained model, on the Hugging Face hub or in a folder, and runs it on text, images or audio."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from acquire.core import media
 from acquire.core.errors import InputError
-from acquire.training import media
-from acquire.training.media import Medium
+from acquire.core.media import File, Medium
+from acquire.training.media import digest
 
 # Small enough for a laptop's cores, and openly licensed.
 SUGGESTED: dict[Medium, str] = {
@@ -22,9 +24,12 @@ SUGGESTED: dict[Medium, str] = {
     "audio": "openai/whisper-tiny",
 }
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_LIBRARIES = ("huggingface_hub", "transformers", "sentence_transformers", "soundfile")
+_LIBRARIES = ("huggingface_hub", "transformers", "sentence_transformers")
+RECIPE = 2  # goes up when the same model would give a record another vector, so that kept ones are not mixed in
+# What these families' model cards ask for before a text that is to be classified. Their files do not say so.
+_PREFIXES = {r"(multilingual-)?e5-(small|base|large)(-v2)?": "query: ", r"nomic-embed-text-.*": "classification: "}
 _WINDOW = 30  # seconds of audio at a time: Whisper takes no more, and other models' memory grows with its square
-_Run = Callable[[Sequence[str]], np.ndarray]
+_Run = Callable[[Sequence[Any]], np.ndarray]
 
 
 def is_installed() -> bool:
@@ -40,8 +45,8 @@ class Pretrained:
     version: str  # the hub's commit, or a digest of the folder
     is_folder: bool
 
-    def encode(self, items: Sequence[str], medium: Medium) -> np.ndarray:
-        """A vector of length 1 for each text, or for the image or recording at each path."""
+    def encode(self, items: Sequence[File], medium: Medium) -> np.ndarray:
+        """A vector of length 1 for each text, image or recording."""
         try:
             vectors = np.asarray(_load(self, medium)(items), dtype=np.float32)
         except InputError:
@@ -56,38 +61,27 @@ class Pretrained:
 
 
 def find(name: str, folder: Path) -> Pretrained:
-    """The model in the folder `name`, which is relative to `folder`, or else the hub's model of that name."""
+    """The model in the folder `name`, which is relative to `folder`, or else the hub's: "name" or "name@revision"."""
     if not is_installed():
         raise InputError(
             f'encoder "{name}" needs the "encoders" extra. Where you installed acquire from, run: '
             'pip install ".[encoders]"'
         )
-    if digest := folder_digest(name, folder):
-        return Pretrained(str(_place(name, folder).resolve()), digest, is_folder=True)
+    if version := _folder_digest(name, folder):
+        return Pretrained(str(_place(name, folder).resolve()), version, is_folder=True)
     if name.startswith((".", "~")) or Path(name).is_absolute():
         raise InputError(f"encoder: {_place(name, folder)} is not a folder. Name the folder that holds the model.")
-    return Pretrained(name, _commit(name), is_folder=False)
+    name, _, revision = name.partition("@")
+    return Pretrained(name, _commit(name, revision or None), is_folder=False)
 
 
-def folder_digest(name: str, folder: Path) -> str | None:
+def _folder_digest(name: str, folder: Path) -> str | None:
     """Stands for the content of a model's folder; None if `name` is no folder."""
     if not (place := _place(name, folder)).is_dir():
         return None
     files = (path for path in sorted(place.rglob("*")) if path.is_file())
     shown = (path for path in files if not any(part.startswith(".") for part in path.relative_to(place).parts))
-    return hashlib.sha256(b"".join(file_digest(str(path)) for path in shown)).hexdigest()
-
-
-def file_digest(path: str) -> bytes:
-    with media.reading(path):
-        facts = Path(path).stat()
-        return _file_digest(path, facts.st_size, facts.st_mtime_ns)
-
-
-@lru_cache(maxsize=200_000)
-def _file_digest(path: str, size: int, modified: int) -> bytes:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    return hashlib.sha256(b"".join(digest(str(path)) for path in shown)).hexdigest()
 
 
 def _place(name: str, folder: Path) -> Path:
@@ -95,15 +89,16 @@ def _place(name: str, folder: Path) -> Path:
 
 
 @cache
-def _commit(name: str) -> str:
+def _commit(name: str, revision: str | None) -> str:
     """Vectors of two versions of a model must never be mixed. With no network, this is the version last downloaded."""
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
+        written = f"{name}@{revision}" if revision else name
         raise InputError(
-            f'encoder "{name}" is not a folder, and the Hugging Face hub gave no model of that name. Check the name '
+            f'encoder "{written}" is not a folder, and the Hugging Face hub gave no model of that name. Check the name '
             f'(one that exists is "{SUGGESTED["text"]}"), your connection and, for a private model, HF_TOKEN.'
         ) from error
 
@@ -120,20 +115,32 @@ def _text(name: str, options: dict[str, Any]) -> _Run:
 
     model = SentenceTransformer(name, **options)
     _require("text", model.modalities)
-    return lambda texts: model.encode(list(texts), show_progress_bar=False)
+    prefix = _prefix(name, model.prompts)
+    return lambda texts: model.encode(list(texts), prompt=prefix, show_progress_bar=False)
+
+
+def _prefix(name: str, prompts: dict[str, str]) -> str | None:
+    """None leaves it to the model's own default."""
+    if own := prompts.get("classification") or prompts.get("Classification"):
+        return own
+    return next((prefix for family, prefix in _PREFIXES.items() if re.fullmatch(family, Path(name).name)), None)
 
 
 def _images(name: str, options: dict[str, Any]) -> _Run:
     import torch
+    from PIL import Image
     from transformers import AutoImageProcessor
 
     model = _transformer(name, options, "image")
     prepare = AutoImageProcessor.from_pretrained(name, **options)
+    size = prepare(Image.new("RGB", (512, 512)), return_tensors="pt")["pixel_values"].shape[:-3:-1]
     has_class_token = any(key.endswith("cls_token") for key, _ in model.named_parameters())
 
     @torch.inference_mode()
-    def run(paths: Sequence[str]) -> np.ndarray:
-        inputs = prepare([media.read_image(path, 512) for path in paths], return_tensors="pt").to(model.device)
+    def run(files: Sequence[File]) -> np.ndarray:
+        # Left to itself, the processor would keep only the middle of each image.
+        images = [media.read_image(file, max(size)).resize(size, reducing_gap=3) for file in files]
+        inputs = prepare(images, do_resize=False, do_center_crop=False, return_tensors="pt").to(model.device)
         if hasattr(model, "get_image_features"):  # a model of both images and text, such as CLIP
             return model.get_image_features(**inputs).pooler_output.cpu().numpy()
         # `pooler_output` will not do: a checkpoint that was trained to classify leaves the pooler's weights random.
@@ -147,6 +154,7 @@ def _images(name: str, options: dict[str, Any]) -> _Run:
 
 def _audio(name: str, options: dict[str, Any]) -> _Run:
     import torch
+    from scipy.signal import resample_poly
     from transformers import AutoFeatureExtractor
 
     model = _transformer(name, options, "audio")
@@ -162,12 +170,14 @@ def _audio(name: str, options: dict[str, Any]) -> _Run:
         padded = getattr(prepare, "n_samples", len(sound))  # Whisper fills its window with silence
         return states[: max(1, len(states) * len(sound) // padded)]
 
-    def mean_frame(sound: np.ndarray) -> np.ndarray:
+    def mean_frame(file: File) -> np.ndarray:
+        samples, its_rate = media.read_audio(file)
+        sound = resample_poly(samples, rate, its_rate)
         windows = np.array_split(sound, -(-len(sound) // (_WINDOW * rate)))
         return np.concatenate([frames(window) for window in windows]).mean(axis=0)
 
     # One recording at a time: padding in a batch would make its vector depend on the others.
-    return lambda paths: np.array([mean_frame(media.read_audio(path, rate)) for path in paths])
+    return lambda files: np.array([mean_frame(file) for file in files])
 
 
 def _transformer(name: str, options: dict[str, Any], modality: str) -> Any:

@@ -71,13 +71,25 @@ class Model(BaseModel):
         """Those of the columns that the model learns from."""
         return choose_features(columns, {task.label, *task.exclude} - {task.media}, self.features, self.ignore)
 
+    def pinned(self, folder: Path, earlier: Iterable[str | None]) -> Self:
+        """With a hub encoder as "name@commit": the commit that the last of the `earlier` pins gives it, or today's."""
+        if not self.encoder or "@" in self.encoder:
+            return self
+        from acquire.training.pretrained import find
+
+        pins = [pin for pin in earlier if pin and pin.partition("@")[0] == self.encoder and "@" in pin]
+        if pins:
+            return self.model_copy(update={"encoder": pins[-1]})
+        found = find(self.encoder, folder)
+        return self if found.is_folder else self.model_copy(update={"encoder": f"{found.name}@{found.version}"})
+
     def fingerprint(self, folder: Path) -> str:
         """Changes when what is trained changes, and not with where, how long or at what cost it runs."""
         settings = [self.type, self.params, self.words, self.features, sorted(self.ignore), self.version]
         if self.encoder:
-            from acquire.training.pretrained import folder_digest
+            from acquire.training.pretrained import RECIPE, find
 
-            settings.append(folder_digest(self.encoder, folder) or self.encoder)
+            settings.append(f"{find(self.encoder, folder).version}-{RECIPE}")
         code = [_identity(thing, folder) for thing in (self.estimator, self.function)]
         scripts = [_digest(folder / name) for name in self._files()]
         text = json.dumps([settings, code, scripts], sort_keys=True, default=lambda value: _identity(value, folder))

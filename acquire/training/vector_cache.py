@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from acquire.core.errors import InputError
+from acquire.core.media import File, Medium
 from acquire.core.terminal import counted
-from acquire.training.media import Medium
-from acquire.training.pretrained import Pretrained, file_digest
+from acquire.training.media import digest
+from acquire.training.pretrained import RECIPE, Pretrained
 
 BATCH = {"text": 512, "images": 16, "audio": 4}  # records between saves, so that an interrupted run loses little
 SECONDS_BETWEEN_REPORTS = 3
@@ -22,10 +23,10 @@ _KEYS_A_QUERY = 10_000
 
 
 def vectors(
-    model: Pretrained, items: Sequence[str], medium: Medium, folder: Path | None, say: Callable[[str], None] | None
+    model: Pretrained, items: Sequence[File], medium: Medium, folder: Path | None, say: Callable[[str], None] | None
 ) -> np.ndarray:
-    """A row for each text, or for each path of an image or recording. With no `folder`, they are kept until exit."""
-    keys = [_text_digest(item) if medium == "text" else file_digest(item) for item in items]
+    """A row for each text, or for each image or recording. With no `folder`, they are kept until exit."""
+    keys = [_text_digest(str(item)) if medium == "text" else digest(item) for item in items]
     with _open(folder or Path(_scratch().name), model) as store:
         known = _look_up(store, list(set(keys)))
         missing = [(key, item) for key, item in dict(zip(keys, items, strict=True)).items() if key not in known]
@@ -58,7 +59,7 @@ def _scratch() -> TemporaryDirectory[str]:
 
 @contextmanager
 def _open(folder: Path, model: Pretrained) -> Iterator[sqlite3.Connection]:
-    path = folder / f"vectors-{model.version[:16]}.sqlite"
+    path = folder / f"vectors-{model.version[:16]}-{RECIPE}.sqlite"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60)) as store:
@@ -80,8 +81,8 @@ def _look_up(store: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]
 
 
 def _with_progress(
-    missing: list[tuple[bytes, str]], size: int, model: Pretrained, say: Callable[[str], None] | None
-) -> Iterator[list[tuple[bytes, str]]]:
+    missing: list[tuple[bytes, File]], size: int, model: Pretrained, say: Callable[[str], None] | None
+) -> Iterator[list[tuple[bytes, File]]]:
     reported = -np.inf
     for done in range(0, len(missing), size):
         if say and time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:

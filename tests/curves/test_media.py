@@ -44,7 +44,7 @@ def test_copies_of_a_file_stay_together_across_train_and_test_folders(digits, tm
 
 def test_files_that_are_not_there_get_one_message(digits, tmp_path):
     table = pd.read_csv(digits / "labels.csv")
-    with pytest.raises(InputError, match=r"no d0/00\.png.*--media-folder"):
+    with pytest.raises(InputError, match=r"d0/00\.png, and none.*--media-folder"):
         acquire.worth(table, "digit")
     with pytest.raises(InputError, match=r"gone\.png cannot be read"):
         acquire.worth(table.replace("d0/00.png", "gone.png"), "digit", media_folder=digits)

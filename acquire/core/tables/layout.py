@@ -118,8 +118,20 @@ def _below_titles(rows: Rows, places: list[int]) -> int:
         spare = used - named - {0}  # pandas leaves its index unnamed
         if not is_comment and not (spare and len(named) <= max(2, (len(used) + 1) // 2)):
             # Only words make a header: otherwise the sparse first row was the header after all.
-            return place if _could_be_header(row) else places[0]
+            is_header = _could_be_header(row) and not _may_be_table(rows[places[0] : place], body, width)
+            return place if is_header else places[0]
     return places[0]
+
+
+def _may_be_table(above: Rows, body: Rows, width: int) -> bool:
+    """Whether rows above a wider one may start the table. A gap, or numbers below, would show them to be titles."""
+    if not above or any(_all_numbers(body, column) for column in range(width)):
+        return False
+    # A space after a comma is prose, and a colon ends the name of a note.
+    cells = [[cell for cell in row if cell.strip()] for row in above]
+    return all(
+        len(row) > 1 and not (row[0].startswith("# ") or row[0].endswith(":") or row[1][0] == " ") for row in cells
+    )
 
 
 def _could_be_header(row: Sequence[str]) -> bool:

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from acquire.core.grammar import is_number
 from acquire.core.values.arrays import Column, null_where, strings
+from acquire.core.values.nested import is_list
 from acquire.core.values.text import as_text, fold
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-_ALWAYS: tuple[str, ...] = ("", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n")
+_ALWAYS: tuple[str, ...] = ("", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "null", "<na>", "\\n", "[]")
 _ALWAYS += (*_SPREADSHEET_ERRORS, "consent_revoked", "data_expired")  # the last two are Prolific's
 _AMONG_NUMBERS = ("none", "nil", "missing")  # among words, each may be a class: "none", "mild", "severe"
 MISSING_MARKS = (*_ALWAYS, *_AMONG_NUMBERS)
@@ -29,6 +30,8 @@ def is_missing(column: Column, known: Column | None = None) -> np.ndarray:
     """
     if pa.types.is_floating(column.type):
         return ~np.isfinite(column.to_numpy(zero_copy_only=False))
+    if is_list(column.type) and not pa.types.is_nested(column.type.value_type):  # no boxes, though, is an answer
+        return pc.list_value_length(column).fill_null(0).to_numpy(zero_copy_only=False) == 0
     if pa.types.is_nested(column.type) or pa.types.is_primitive(column.type):
         return column.is_null().to_numpy(zero_copy_only=False)
     text = as_text(column)
