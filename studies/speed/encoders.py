@@ -13,10 +13,10 @@ import click
 import numpy as np
 import pandas as pd
 
+from acquire.core.media import Medium
 from acquire.core.tables import read_table
 from acquire.core.terminal import table
 from acquire.training.encoders import Encoder
-from acquire.training.media import Medium
 from acquire.training.pretrained import SUGGESTED
 
 
