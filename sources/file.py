@@ -24,6 +24,7 @@ class File(Source):
 
     idempotent = True
     key_lifetime = None
+    keeps_order = False  # for a file that is taken in whole
 
     def __init__(
         self,
@@ -75,6 +76,10 @@ class File(Source):
     def sizes(self) -> np.ndarray:
         return np.bincount(self.parts, minlength=1)
 
+    @cached_property
+    def _whole(self) -> pa.Table:
+        return values.concat(self.dataset.batches())
+
     def shuffle(self) -> "Future[Shuffled]":
         """Begin the shuffle in the background, if it has not begun. The first read waits for it."""
         if not self.shuffling:
@@ -106,6 +111,9 @@ class File(Source):
     def read(self, part: int, start: int, count: int) -> pa.Table:
         """The part's draws from number `start` on, with their row numbers in a last column. There must be one."""
         size = int(self.sizes[part])
+        if self.keeps_order:
+            rows = self._whole.slice(start, count)
+            return rows.append_column("row", pa.array(np.arange(start, start + len(rows))))
         if self.replace:
             draws = mix(np.arange(start, start + count), stable_hash(self.context.seed, self.context.name, part))
             return self.shuffle().result().take(part, (draws % np.uint64(size)).astype(np.int64))

@@ -1,13 +1,14 @@
-"""What the earlier versions of a campaign file say about its sources: which were renamed, and which are gone."""
+"""What the earlier versions of a campaign file say of its sources and labellers: which were renamed or are gone."""
 
 import json
 import tomllib
 from collections.abc import Sequence
 from typing import Any
 
-from acquire.campaign.spec import SourceSpec
+from acquire.campaign.spec import ANY_LABELLER, LabellerSpec, SourceSpec, all_sources
 
 _READING_KEYS = ("kind", "pool", "label_price", "threshold", "rename", "values", "exclude", "id_scope")
+_ANSWER_KEYS = ("price", "trusted", "exclude", "values")
 
 
 class SourceHistory:
@@ -34,7 +35,14 @@ class SourceHistory:
         """Enough of a source's last entry to read its records."""
         entry = self.entries.get(name, {})
         keys = {key: entry[key] for key in _READING_KEYS if entry.get(key) is not None}
+        if entry.get("labeller") == ANY_LABELLER:
+            keys["labeller"] = ANY_LABELLER
         return SourceSpec.model_validate(keys | {"price": 0, "type": entry.get("type", "file")})
+
+    def last_labeller(self, name: str) -> LabellerSpec:
+        """Enough of a labeller's last entry to read its answers."""
+        entry = self.entries.get(name, {})
+        return LabellerSpec.model_validate({key: entry[key] for key in _ANSWER_KEYS if entry.get(key) is not None})
 
     def _add(self, sources: dict[str, dict[str, Any]]) -> None:
         self.reused: dict[str, str] = {}  # the names that this version takes from a renamed source, with its new one
@@ -54,11 +62,10 @@ class SourceHistory:
 def _sources(text: str) -> dict[str, dict[str, Any]]:
     """A campaign from Python is kept as JSON."""
     keys = json.JSONDecoder().raw_decode(text)[0] if text.startswith("{") else tomllib.loads(text)
-    return keys["sources"]
+    return all_sources(keys) | keys.get("labellers", {})
 
 
 def _settings(entry: dict[str, Any]) -> dict[str, Any]:
     """What goes to the connector."""
-    return {"type": "file"} | {
-        key: value for key, value in entry.items() if key == "type" or key not in SourceSpec.model_fields
-    }
+    ours = {*SourceSpec.model_fields, *LabellerSpec.model_fields} - {"type"}
+    return {"type": "file"} | {key: value for key, value in entry.items() if key not in ours}

@@ -38,11 +38,12 @@ def load(
         keys, text = _changed(keys, key.split("."), value), f"{text}\n# {key} = {value!r}"
     found, keys = secrets.in_environment(), dict(keys)
     try:
-        if isinstance(keys.get("sources"), dict):
-            keys["sources"] = {
-                name: _with_secrets(name, source, found, with_secrets, despite_faults)
-                for name, source in keys["sources"].items()
-            }
+        for section in ("sources", "labellers"):
+            if isinstance(keys.get(section), dict):
+                keys[section] = {
+                    name: _with_secrets(f"[{section}.{name}]", entry, found, with_secrets, despite_faults)
+                    for name, entry in keys[section].items()
+                }
         spec = CampaignSpec.model_validate(_without_faults(keys) if despite_faults else keys)
     except ValidationError as error:
         raise InputError(secrets.redact(explain(error, CampaignSpec, name), found)) from None
@@ -53,9 +54,9 @@ def load(
     )
 
 
-def _with_secrets(name: str, source: Any, found: dict[str, str], needed: bool, despite_faults: bool) -> Any:
+def _with_secrets(place: str, source: Any, found: dict[str, str], needed: bool, despite_faults: bool) -> Any:
     try:
-        return secrets.expand(source, found, f"[sources.{name}]", needed=needed)
+        return secrets.expand(source, found, place, needed=needed)
     except InputError:
         if despite_faults:
             return stand_ins.SOURCE
@@ -167,7 +168,7 @@ def _place(path: list[int | str]) -> str:
     words = [str(step + 1) if isinstance(step, int) else step for step in path]
     if path[:1] == ["require"]:
         return " ".join(["[[require]]", *words[1:]])
-    depth = 2 if path[:1] in (["sources"], ["pools"]) else 1
-    if path[:1] not in (["sources"], ["pools"], ["data"], ["goal"], ["model"], ["strategy"]):
+    depth = 2 if path[:1] in (["sources"], ["labellers"], ["pools"]) else 1
+    if path[:1] not in (["sources"], ["labellers"], ["pools"], ["data"], ["goal"], ["model"], ["strategy"]):
         return " ".join(words)
     return " ".join([f"[{'.'.join(words[:depth])}]", *words[depth:]])

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,12 +19,18 @@ from pydantic import (
     model_validator,
 )
 
+from acquire.campaign.classes import Classes
 from acquire.core.errors import InputError, suggest
 from acquire.core.money import MOST, PLACES, show, sign
 from acquire.core.secrets import redact
+from acquire.core.values.text import fold, spell
 from acquire.training.spec import Model
 
 MOST_GROUPS, MOST_SOURCES, MOST_POOLS = 10_000, 1_000, 32
+MOST_CLASSES, MOST_ANSWERS = 2_000, 100
+OWN_RECORDS = "unlabelled"  # the free source that `[data] unlabelled` loads as
+ANY_LABELLER = "any"  # of those under [labellers]
+RIGHT_LABELS = "right_labels"
 Kind = Literal["labelled", "unlabelled", "autolabelled", "synthetic"]
 
 
@@ -49,6 +57,22 @@ def _group_values(value: Any) -> Any:
     if isinstance(value, dict):
         raise ValueError("`each` takes a list of values. For their shares of `count`, write `proportions` in its place")
     return _listed(value)
+
+
+def _described_classes(value: Any) -> Any:
+    """A list of names, or a table of their descriptions."""
+    if not isinstance(value, Mapping | list | tuple):
+        raise ValueError('write a list such as ["refund", "other"], or a table of each one\'s description')
+    names, seen = [spell(name) or "" for name in value], set[str]()
+    if len(names) > MOST_CLASSES:
+        raise ValueError(f"there are {len(names):,}, and the limit is {MOST_CLASSES:,}")
+    for name in names:
+        if not name.strip():
+            raise ValueError("one of them has no name")
+        if fold(name) in seen:
+            raise ValueError(f'"{name}" is listed twice. Letter case and spacing tell no two apart')
+        seen.add(fold(name))
+    return dict(zip(names, value.values(), strict=True)) if isinstance(value, Mapping) else dict.fromkeys(names, "")
 
 
 def _calls_a_second(value: Any) -> Any:
@@ -104,7 +128,10 @@ class DataSpec(Section):
     id: Annotated[list[str], BeforeValidator(_listed)] = []
     id_scope: Literal["campaign", "source"] = "campaign"
     owned: Any = None  # a path, or from Python a table
+    unlabelled: Any = None  # likewise
     label: str | None = None
+    classes: Annotated[dict[str, str], BeforeValidator(_described_classes)] = {}  # a record has one of them
+    tags: Annotated[dict[str, str], BeforeValidator(_described_classes)] = {}  # a record has any number of them
     validation: Any = None
     pool: str | None = None
     accept: str | None = None
@@ -114,6 +141,18 @@ class DataSpec(Section):
     task: str | None = None
     language: str = "en"
     read: dict[str, Any] = {}
+
+    @cached_property
+    def listed_classes(self) -> Classes | None:
+        return Classes(self.classes or self.tags, are_tags=bool(self.tags)) if self.classes or self.tags else None
+
+    @model_validator(mode="after")
+    def _one_kind_of_label(self) -> Self:
+        if self.classes and self.tags:
+            raise ValueError("give classes (a record has one) or tags (it has any number), not both")
+        if len(self.classes) == 1:
+            raise ValueError("classes needs at least two")
+        return self
 
 
 class GroupsSpec(Section):
@@ -216,6 +255,14 @@ class ConnectorSpec(Section):
         return self
 
 
+class LabellerSpec(ConnectorSpec):
+    price: Price = "0"  # for each answer
+    most_per_record: Annotated[int, Field(ge=1, le=MOST_ANSWERS)] = 1
+    trusted: bool = False
+    exclude: bool = False
+    values: dict[str, Any] = {}  # from its words to the campaign's classes
+
+
 class SourceSpec(ConnectorSpec):
     price: Price | dict[str, Price]  # by value of split_by
     tiers: list[TierSpec] = []
@@ -237,15 +284,15 @@ class SourceSpec(ConnectorSpec):
     rename: dict[str, str] = {}
     values: dict[str, dict[str, Any]] = {}
     label_price: Price | None = None
-    labeller: ConnectorSpec | Literal["model"] | None = None
-    select: Literal["random", "entropy", "least-confidence", "k-centres"] = "random"
+    labeller: ConnectorSpec | Literal["model", "any"] | None = None
+    select: Literal["random", "entropy", "least-confidence", "margin", "k-centres"] = "random"
     candidates: Annotated[float, Field(ge=1, le=100)] | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] = 0
 
     @property
     def labelled_later(self) -> bool:
         """Whether a record counts only once a label has been ordered for it."""
-        return self.kind == "autolabelled" or self.label_price is not None
+        return self.kind == "autolabelled" or self.label_price is not None or self.labeller == ANY_LABELLER
 
     @property
     def records_per_label(self) -> float:
@@ -258,6 +305,8 @@ class SourceSpec(ConnectorSpec):
             raise ValueError(f'{given[0]} needs kind = "unlabelled" or "autolabelled"')
         if given and not self.labelled_later:
             raise ValueError(f"{given[0]} needs label_price, which may be 0")
+        if self.labeller == ANY_LABELLER and (self.label_price is not None or self.threshold):
+            raise ValueError("label_price and threshold are for a source's own labeller, not for those of [labellers]")
         if self.labeller == "model" and self.kind != "autolabelled":
             raise ValueError('labeller = "model" needs kind = "autolabelled"')
         if self.labelled_later and self.split_by:
@@ -280,6 +329,21 @@ class CampaignSpec(Section):
     strategy: StrategySpec = StrategySpec()
     pools: dict[str, PoolSpec] = {}
     sources: Annotated[dict[str, SourceSpec], Field(min_length=1, max_length=MOST_SOURCES)]
+    labellers: Annotated[dict[str, LabellerSpec], Field(max_length=MOST_POOLS)] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_own_records(cls, keys: Any) -> Any:
+        return {**keys, "sources": sources} if isinstance(keys, Mapping) and (sources := all_sources(keys)) else keys
+
+    @property
+    def routes_labels(self) -> bool:
+        """Whether the goal chooses among the labellers, and keeps a consensus of their answers."""
+        return bool(self.labellers and self.goal)
+
+    @property
+    def wants_right_labels(self) -> bool:
+        return self.goal is not None and self.goal.metric == RIGHT_LABELS
 
     def show(self, amount: Decimal | float) -> str:
         return show(amount, self.currency)
@@ -290,7 +354,7 @@ class CampaignSpec(Section):
     @property
     def home_pool(self) -> str:
         """Where owned records go when no pool's `where` takes them."""
-        labelled = (name for name, source in self.sources.items() if source.kind == "labelled" or source.label_price)
+        labelled = (name for name, source in self.sources.items() if source.kind == "labelled" or source.labelled_later)
         first = next((name for name in labelled if self.sources[name].kind != "autolabelled"), None)
         return self.data.pool or (self.pool_of(first) if first else "owned")
 
@@ -302,19 +366,41 @@ class CampaignSpec(Section):
     @model_validator(mode="after")
     def _as_a_whole(self) -> Self:
         if not self.require and self.goal is None:
-            raise ValueError("there is nothing to buy for. Add a [[require]] or a [goal]")
+            way = f'[goal] with metric = "{RIGHT_LABELS}"' if self.labellers else "[[require]] or a [goal]"
+            raise ValueError(f"there is nothing to buy for. Add a {way}")
         if (groups := sum(require.groups for require in self.require)) > MOST_GROUPS:
             raise ValueError(f"the requirements make {groups:,} groups, and the limit is {MOST_GROUPS:,}")
-        for name, source in self.sources.items():
-            if source.labelled_later and not self.data.label:
-                raise ValueError(f"[sources.{name}] gets labels, so [data] needs label")
+        self._check_labelling()
         if self.goal:
             self._check_goal()
             self._check_pools()
         return self
 
+    def _check_labelling(self) -> None:
+        if self.labellers and not self.data.label:
+            raise ValueError("[labellers] needs [data] label, the column that the labels go in")
+        if not self.labellers and (self.data.unlabelled is not None or self.wants_right_labels):
+            what = f'metric = "{RIGHT_LABELS}"' if self.wants_right_labels else "[data] unlabelled"
+            raise ValueError(f"{what} needs someone to ask. Add a [labellers.NAME]")
+        for name, source in self.sources.items():
+            if source.labelled_later and not self.data.label:
+                raise ValueError(f"[sources.{name}] gets labels, so [data] needs label")
+            if source.labeller == ANY_LABELLER and not self.labellers:
+                raise ValueError(f'[sources.{name}] labeller = "{ANY_LABELLER}" needs a [labellers.NAME]')
+        for name, labeller in self.labellers.items():
+            if name in self.sources or name in ("model", "owned", "training") or "/" in name:
+                raise ValueError(f'[labellers.{name}]: the name "{name}" cannot be used here. Choose another')
+            if "type" not in labeller.model_fields_set:
+                raise ValueError(f'[labellers.{name}]: type is missing. It may be "openai", "label-studio" or "folder"')
+        if self.goal and self.wants_right_labels:
+            if unused := sorted(self.goal.model_fields_set & {"group", "penalty", "scores", "higher_is_better"}):
+                raise ValueError(f'[goal] {unused[0]} is for a model\'s metric, not for "{RIGHT_LABELS}"')
+            if (target := self.goal.target) is not None and not 0 < target <= 1:
+                hint = f". Did you mean {target / 100:g}?" if 1 < target <= 100 else ""
+                raise ValueError(f"[goal] target = {target:g} is not a share from 0 to 1{hint}")
+
     def _check_goal(self) -> None:
-        if self.model.type != "sklearn":
+        if self.model.type != "sklearn" or self.labellers:  # which can be asked for validation labels
             return
         if not self.data.label:
             raise ValueError("[goal] needs [data] label, the column to predict")
@@ -336,6 +422,24 @@ class CampaignSpec(Section):
                 raise ValueError(
                     f'[pools.{name}] like = "{pool.like}" needs a target, and a pool of that name with `where`'
                 )
+
+
+def all_sources(keys: Mapping[str, Any]) -> Any:
+    """`[sources]` with the user's own unlabelled records, and with `[labellers]` for any that has no labeller."""
+    sources, data = keys.get("sources", {}), keys.get("data", {})
+    if not isinstance(sources, Mapping) or not isinstance(data, Mapping):
+        return sources
+    sources = dict(sources)
+    if data.get("unlabelled") is not None:
+        if OWN_RECORDS in sources:
+            raise ValueError(f"[sources.{OWN_RECORDS}] has the name of [data] unlabelled. Give it another")
+        reading = data["read"] if isinstance(data.get("read"), Mapping) else {}
+        sources[OWN_RECORDS] = {**reading, "path": data["unlabelled"], "price": 0, "kind": "unlabelled"}
+    for name, source in sources.items():
+        is_unlabelled = isinstance(source, Mapping) and source.get("kind") == "unlabelled"
+        if is_unlabelled and keys.get("labellers") and not {"labeller", "label_price"} & source.keys():
+            sources[name] = {**source, "labeller": ANY_LABELLER}
+    return sources
 
 
 class CampaignFile(Section):

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from acquire.campaign.spec import CampaignFile, ConnectorSpec
+from acquire.campaign.spec import CampaignFile
 from acquire.core import values
 from acquire.core.dataset import fingerprint_rows
 from acquire.core.money import exact, from_nanos
 from acquire.ledger.database import Ledger
 from acquire.ledger.facts import OUTCOMES
 from acquire.records.open_ledger import OpenLedger, open_ledger
-from acquire.records.rules import SourceRules
 from acquire.vendors.checks import describe_rejections
 
 Status = dict[str, Any]
@@ -31,6 +30,7 @@ def derive_status(campaign: CampaignFile, ledger: Ledger, save: bool) -> Status:
 
 
 def save_status(opened: OpenLedger) -> Status:
+    opened.catch_up()
     campaign, status = opened.campaign, describe(opened)
     places = [str(place) for place in _tables(campaign) if isinstance(place, str | Path)]
     opened.journal.summarise(status, full_text(campaign), campaign.folder, places)
@@ -101,24 +101,21 @@ def follow_changes(opened: OpenLedger) -> None:
 
 def _describe_source(name: str, opened: OpenLedger, scorecard: dict[str, Any]) -> dict[str, Any]:
     account, found = opened.accounts.of[name], opened.view.outcomes[name].copy()
-    origin = opened.view.rules.sources.get(name.removesuffix("/labels")) if name.endswith("/labels") else None
-    is_labeller = origin is not None and not found.any()
+    labeller = None if found.any() else opened.view.rules.labellers.get(name)
+    is_labeller = labeller is not None
     counts = {key: int(found[outcomes].sum()) for key, outcomes in OUTCOMES.items()}
     queries = 0 if is_labeller else account.delivered + account.unanswered
+    whose = {"labels_for": labeller.source, "has_labeller": bool(labeller.connector)} if labeller else {}
     rejections = describe_rejections(found, opened.view)
     return (
-        {"source": name, "queries": queries, "labels": account.delivered * is_labeller}
+        {"source": name, "queries": queries, "labels": account.delivered if is_labeller else 0}
         | {key: count for key, count in counts.items() if count or key in _ALWAYS_SHOWN}
         | {"in_doubt": 0 if is_labeller else account.unanswered}
         | {"spent": exact(from_nanos(account.spent)), "committed": exact(from_nanos(account.committed))}
         | ({"rejections": rejections} if rejections else {})
-        | (_whose_labels(origin) if origin and is_labeller else {})
+        | whose
         | scorecard.get(name, {})
     )
-
-
-def _whose_labels(origin: SourceRules) -> dict[str, Any]:
-    return {"labels_for": origin.name, "has_labeller": isinstance(origin.spec.labeller, ConnectorSpec)}
 
 
 def _tables(campaign: CampaignFile) -> list[Any]:

@@ -67,6 +67,7 @@ class Loop:
         self.run_log.show_progress()
 
     def _decide(self) -> Stop | None:
+        self.market.opened.catch_up()
         self.run_log.commit()
         with self.ctrl_c.at_once():
             step = self.goal.next_step()

@@ -23,7 +23,7 @@ from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
 from acquire.vendors.checks import check_files
-from acquire.vendors.connect import connect, with_labellers
+from acquire.vendors.connect import connect
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
     """With its sources connected and checked. Every fault that is found is raised at once."""
     faults, notes = Faults(), opened.notes()
     with ExitStack() as stack:
-        sources = connect(opened, stack, faults)
-        close_from_facts(with_labellers(sources), opened)
-        market, scorer = Market(opened, sources, faults), Scorer(opened, watcher.say)
+        sellers = connect(opened, stack, faults)
+        close_from_facts(sellers.all, opened)
+        market, scorer = Market(opened, sellers, faults), Scorer(opened, watcher.say)
         notes += check_files(market.overlap.stocks, market.overlap, opened.view, faults)
         for stock in market.overlap.stocks:
             stock.forget_keys()
@@ -145,8 +145,10 @@ def _inputs(found: OpenCampaign) -> dict[str, Any]:
 
 def _reopen(opened: OpenLedger, names: tuple[str, ...]) -> None:
     for name in names:
-        if not (source := opened.view.rules.sources.get(name)):
-            raise InputError(f'--reopen: there is no source "{name}".{suggest(name, opened.spec.sources)}')
-        opened.view.arrivals[source].recent = opened.view.arrivals[source].recent[:0]
+        source, known = opened.view.rules.sources.get(name), [*opened.spec.sources, *opened.spec.labellers]
+        if source:
+            opened.view.arrivals[source].recent = opened.view.arrivals[source].recent[:0]
+        elif name not in known:
+            raise InputError(f'--reopen: there is no source or labeller "{name}".{suggest(name, known)}')
         for each in (name, f"{name}/labels"):
             opened.journal.event(opened.version.version, each, None, "reopened")

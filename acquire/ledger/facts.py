@@ -78,7 +78,7 @@ class OrderRow:
     plan: int
     placed_at: datetime
     source: str
-    origin: str  # the entry under [sources] that the source is, or is a part or the labeller of
+    origin: str  # the entry in the campaign file that the source is, or is a part or the labeller of
     kind: str
     pool: str
     task: Literal["records", "candidates", "labels"]  # candidates are records that count once they are labelled
@@ -224,16 +224,30 @@ class Facts:
 
     def labels(self) -> pa.Table:
         """In the order in which they came."""
-        return self.ledger.table("FROM labels ORDER BY next_record, rowid")
+        return self.ledger.table("SELECT *, rowid AS row FROM labels ORDER BY next_record, rowid")
 
     def label_requests(self) -> pa.Table:
-        """Each record that was sent for a label, with its order, and whether a label or an error came back."""
+        """For each record of each order for labels: the answers `asked` for and `answered`, and whether it `failed`."""
         return self.ledger.table("""
-            SELECT record, "order", label IS NOT NULL AS labelled, error IS NOT NULL AS failed
-            FROM label_requests LEFT JOIN labels USING (record, "order")
-            LEFT JOIN label_failures USING (record, "order")
-            ORDER BY label_requests.rowid
+            SELECT record, "order", asked, coalesce(answered, 0) AS answered, failed IS NOT NULL AS failed
+            FROM (SELECT record, "order", count(*) AS asked FROM label_requests GROUP BY ALL)
+            LEFT JOIN (SELECT record, "order", count(*) AS answered FROM labels GROUP BY ALL) USING (record, "order")
+            LEFT JOIN (SELECT DISTINCT record, "order", true AS failed FROM label_failures) USING (record, "order")
         """)
+
+    def records_asked(self, order: int) -> tuple[list[int], list[int]]:
+        """The records of an order for labels, as it listed them, and those of them that have failed."""
+        asked, failed = (
+            self.ledger.table(f'SELECT record FROM {table} WHERE "order" = {order} ORDER BY rowid')[0].to_pylist()
+            for table in ("label_requests", "label_failures")
+        )
+        return asked, failed
+
+    def label_picks(self) -> pa.Table:
+        return self.ledger.table("FROM label_picks ORDER BY plan, rowid")
+
+    def consensus(self) -> pa.Table:
+        return self.ledger.table("FROM consensus ORDER BY record")
 
     def set_aside(self) -> np.ndarray:
         return self.ledger.table("FROM set_aside")["record"].to_numpy()

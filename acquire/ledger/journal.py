@@ -101,12 +101,16 @@ class Journal:
         sql = "UPDATE deliveries SET outcome = given.outcome FROM given WHERE deliveries.record = given.record"
         self._later(self.ledger.execute_on, changes, sql)
 
-    def correct_labels(self, labels: pa.Table) -> None:
-        """`labels` has the record and order of each label whose `accepted` has changed."""
-        same = 'labels.record = given.record AND labels."order" = given."order"'
-        self._later(
-            self.ledger.execute_on, labels, f"UPDATE labels SET accepted = NOT labels.accepted FROM given WHERE {same}"
-        )
+    def correct_labels(self, rows: np.ndarray) -> None:
+        """These rows of `labels`, as `Facts.labels` numbers them, are wrong about being accepted."""
+        sql = "UPDATE labels SET accepted = NOT accepted WHERE rowid IN (FROM given)"
+        self._later(self.ledger.execute_on, pa.table({"row": rows}), sql)
+
+    def add_picks(self, picks: pa.Table) -> None:
+        self._later(self.ledger.execute_on, picks, "INSERT INTO label_picks BY NAME FROM given")
+
+    def save_consensus(self, labels: pa.Table) -> None:
+        self._later(self.ledger.execute_on, labels, "DELETE FROM consensus; INSERT INTO consensus BY NAME FROM given")
 
     def save_set_aside(self, records: np.ndarray) -> None:
         """An owned record is given as -1 for the first row of the table `owned`, -2 for the second, and so on."""

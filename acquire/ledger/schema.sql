@@ -51,15 +51,23 @@ CREATE TABLE record_columns (
     type BLOB -- as Arrow has it; null for a column that is kept as JSON text
 );
 
-CREATE TABLE label_requests (record BIGINT NOT NULL, "order" INTEGER NOT NULL);
+-- The answers that a round of labelling was to buy. `Picks` in strategies/labels/job.py describes the columns.
+CREATE TABLE label_picks (
+    plan INTEGER NOT NULL, record BIGINT NOT NULL, labeller VARCHAR NOT NULL, purpose VARCHAR NOT NULL,
+    chance DOUBLE NOT NULL, expected VARCHAR, label_column VARCHAR NOT NULL
+);
+
+CREATE TABLE label_requests (record BIGINT NOT NULL, "order" INTEGER NOT NULL); -- one for each answer ordered
 CREATE TABLE label_failures (record BIGINT NOT NULL, "order" INTEGER NOT NULL, error VARCHAR NOT NULL);
 
+-- Every answer, as it came.
 CREATE TABLE labels (
     record BIGINT NOT NULL, "order" INTEGER NOT NULL, label VARCHAR NOT NULL, confidence DOUBLE,
-    accepted BOOLEAN NOT NULL, -- derived, from the source's threshold
+    accepted BOOLEAN NOT NULL, -- derived: whether it names a class, and reaches any threshold
     made_by VARCHAR NOT NULL,
     came_with_record BOOLEAN NOT NULL, -- so the source's `values` apply to it
-    next_record BIGINT NOT NULL -- how many records had come before it
+    next_record BIGINT NOT NULL, -- how many records had come before it
+    worker VARCHAR
 );
 
 CREATE TABLE replies (order_id VARCHAR NOT NULL, raw BLOB NOT NULL);
@@ -88,6 +96,10 @@ CREATE TABLE erased (origin VARCHAR NOT NULL, hash UBIGINT NOT NULL);
 
 CREATE TABLE summary (stamp VARCHAR NOT NULL, status JSON NOT NULL);
 CREATE TABLE set_aside (record BIGINT NOT NULL);
+CREATE TABLE consensus (
+    record BIGINT NOT NULL, label VARCHAR, -- null for a record that a model is better without
+    confidence DOUBLE, made_by VARCHAR
+);
 CREATE TABLE label_doubts (
     record BIGINT NOT NULL, label VARCHAR NOT NULL, likelier VARCHAR NOT NULL,
     doubt DOUBLE NOT NULL -- the chance that the label is wrong
@@ -113,6 +125,10 @@ SELECT record, order_id, round, source, kind,
     ][outcome + 1] AS outcome,
     nanos::DECIMAL(19, 0) * 0.000000001 AS cost
 FROM deliveries JOIN latest_orders ON "order" = number;
+
+CREATE VIEW answers AS
+SELECT record, source AS labeller, worker, label, confidence, accepted, order_id, round
+FROM labels JOIN latest_orders ON "order" = number;
 
 CREATE VIEW doubtful_labels AS
 SELECT source, order_id, record, label, likelier, doubt, cost

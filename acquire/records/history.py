@@ -32,15 +32,13 @@ class OrderHistory:
 
 
 class HistoryReplay:
-    """Sums a ledger's orders into stretches. A label counts as a query of the source whose record it is."""
+    """Sums a ledger's orders into stretches."""
 
     def __init__(self, orders: list[OrderRow], width: int) -> None:
         by_key, self.keys = defaultdict(list), list[HistoryKey]()
         for order in orders:
-            if order.task != "candidates" and order.delivered:
-                by_key[(order.origin, None) if order.task == "labels" else (order.source, order.target)].append(
-                    order.number
-                )
+            if order.task != "labels" and order.delivered:
+                by_key[order.source, order.target].append(order.number)
         self.stretch = np.zeros(len(orders), np.int64)  # of each order, from 1; 0 for none
         for key, numbers in by_key.items():
             for some in np.array_split(numbers, min(len(numbers), MOST_STRETCHES)):
@@ -54,6 +52,10 @@ class HistoryReplay:
         places = self.stretch[orders, None] * self.hits.shape[1] + groups + 1
         self.hits += np.bincount(places.ravel(), minlength=self.hits.size).reshape(self.hits.shape)
 
+    def leave_out(self, orders: np.ndarray) -> None:
+        """For records that show nothing yet: the order that each came with."""
+        np.subtract.at(self.delivered, orders, 1)
+
     def stretches(self, outcomes: np.ndarray) -> Iterator[tuple[HistoryKey, int, np.ndarray, int]]:
         """Each one's queries, hits and duplicates, given how many records of each order had each outcome."""
         telling = outcomes[:, Outcome.OWNED_BEFORE] < self.delivered  # a run of owned records says nothing of the rest
@@ -61,4 +63,4 @@ class HistoryReplay:
             np.bincount(self.stretch, counts * telling, len(self.hits))[1:].astype(int).tolist()
             for counts in (self.delivered, outcomes[:, OUTCOMES["duplicate"]].sum(axis=1))
         )
-        return zip(self.keys, queries, self.hits[1:, 1:], duplicates, strict=True)
+        return (each for each in zip(self.keys, queries, self.hits[1:, 1:], duplicates, strict=True) if each[1])

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import pyarrow.compute as pc
 
 from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import AcquireError, Faults, listed
@@ -46,18 +45,26 @@ class OpenLedger:
             self._read_at = self._progress()
         return self.view.stored
 
+    def catch_up(self) -> None:
+        """Count the labels that have come."""
+        if self.view.is_behind:
+            self.journal.commit()
+            self.view.stored.reload()
+            self._read_at = self._progress()
+            self.view.derive()
+            self._save_outcomes()
+
     def save_view(self) -> None:
         """Keep this version of the campaign file, and bring what the ledger derives from it up to date."""
-        view, journal, labels = self.view, self.journal, self.view.stored.labels
+        view, journal, answers = self.view, self.journal, self.view.stored.answers
         if is_new := self.version.version > len(self.facts.versions):
             journal.save(self.version)
         for name, table in view.owned.copies().items():
             if is_new or not self.facts.ledger.has_table(name):
                 journal.replace_table(name, table)
-        if len(view.changed):
-            journal.correct_outcomes(view.changed, view.stored.outcome[view.changed])
-        if len(changed := labels.filter(pc.not_equal(labels["accepted"], labels["usable"]))):
-            journal.correct_labels(changed.select(["record", "order"]))
+        self._save_outcomes()
+        if (changed := answers.table["accepted"].to_numpy() != answers.is_vote).any():
+            journal.correct_labels(answers.table["row"].to_numpy()[changed])
         for order in view.stored.untargeted:
             journal.order(order)
         if not self.spec.goal:
@@ -79,6 +86,10 @@ class OpenLedger:
         ):
             notes.append(f"The bills have passed the budget by {self.spec.show(from_nanos(over))}.")
         return list(dict.fromkeys(notes))
+
+    def _save_outcomes(self) -> None:
+        if len(changed := self.view.changed):
+            self.journal.correct_outcomes(changed, self.view.stored.outcome[changed])
 
     def _progress(self) -> tuple[int, ...]:
         return self.facts.next_record, sum(account.delivered for account in self.accounts.of.values())
@@ -109,11 +120,9 @@ class OpenLedger:
         for name, heir in self.view.stored.history.reused.items():
             if any(order.origin == name for order in orders):
                 yield f"[sources.{name}]: the ledger has orders to {heir} under that name. Give this source another."
-        for name, kind, task in dict.fromkeys((order.origin, order.kind, order.task) for order in orders):
-            spec = self.spec.sources.get(name)
-            if spec and (spec.kind, spec.labelled_later) != (kind, task == "candidates"):
-                key = "kind" if spec.kind != kind else "label_price"
-                yield f"[sources.{name}]: {key} has changed since records were bought. {_UNDO}"
+        for name, kind in dict.fromkeys((order.origin, order.kind) for order in orders):
+            if (spec := self.spec.sources.get(name)) and spec.kind != kind:
+                yield f"[sources.{name}]: kind has changed since records were bought. {_UNDO}"
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from acquire.campaign.quotas import OTHER, every_combination, read_quotas
 from acquire.campaign.sizes import RecordSize
-from acquire.campaign.spec import CampaignFile, SourceSpec
+from acquire.campaign.spec import ANY_LABELLER, OWN_RECORDS, CampaignFile, LabellerSpec, SourceSpec
 from acquire.core import values
 from acquire.core.hashing import hash_column, mix
 from acquire.ledger.facts import Outcome
@@ -22,6 +22,7 @@ from acquire.records.columns import CONTENT, MEDIA, RESERVED, WITHHELD, ColumnNa
 from acquire.records.conditions import Condition
 from acquire.records.groups import GroupLayer, GroupSet
 from acquire.records.identity import OWNED, IdentityRules, RecordKeys
+from acquire.records.labellers import LabellerRules, labeller_of
 from acquire.sources.base import Group
 from acquire.sources.file import File
 from acquire.training import media
@@ -55,6 +56,15 @@ class SourceRules:
         return self.spec.kind == "synthetic" and not self.is_file
 
     @property
+    def is_own(self) -> bool:
+        """Whether it is `[data] unlabelled`, which is taken in whole and costs nothing."""
+        return self.name == OWN_RECORDS and self.spec.labeller == ANY_LABELLER and self.spec.price == "0"
+
+    @property
+    def place(self) -> str:
+        return f"[data] {OWN_RECORDS}" if self.is_own else f"[sources.{self.name}]"
+
+    @property
     def withholds_labels(self) -> bool:
         return self.spec.kind in ("unlabelled", "autolabelled")
 
@@ -85,7 +95,12 @@ class Batch:
 class RecordRules:
     """Groups and pools share one numbering: each group of the requirements, then of the goal, then each pool."""
 
-    def __init__(self, campaign: CampaignFile, gone: Mapping[str, SourceSpec] = {}) -> None:
+    def __init__(
+        self,
+        campaign: CampaignFile,
+        gone: Mapping[str, SourceSpec] = {},
+        gone_labellers: Mapping[str, LabellerSpec] = {},
+    ) -> None:
         spec, data = campaign.spec, campaign.spec.data
         self.campaign, self.data, self.identity = campaign, data, IdentityRules(spec, gone)
         self.size = RecordSize(data, spec.currency)
@@ -93,8 +108,16 @@ class RecordRules:
             name: SourceRules(number, name, source, source.pool or name, campaign.folder, name in gone)
             for number, (name, source) in enumerate({**spec.sources, **gone}.items(), OWNED + 1)
         }
+        self.labellers = {
+            name: LabellerRules(name, labeller, labeller, is_gone=name in gone_labellers)
+            for name, labeller in sorted({**spec.labellers, **gone_labellers}.items())
+        }
+        for name, source in sorted(self.sources.items()):
+            if source.withholds_labels:
+                own = labeller_of(name, source.spec, source.is_gone, trusted=source.is_own)
+                self.labellers[own.name] = own
         pools = [*spec.pool_names, *(source.pool for source in self.sources.values())]
-        self.pools = list(dict.fromkeys(pools)) if spec.goal else []
+        self.pools = list(dict.fromkeys(pools)) if spec.goal and not spec.wants_right_labels else []
         self.pool_rules = {
             name: Condition(pool.where, f"[pools.{name}]")
             for name, pool in spec.pools.items()

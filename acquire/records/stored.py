@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from acquire.campaign.history import SourceHistory
 from acquire.campaign.spec import CampaignFile
 from acquire.core import values
-from acquire.core.values.numbers import exact_numbers
 from acquire.ledger.facts import Facts, is_usable
 from acquire.ledger.record_store import RECORD, RecordStore, RecordTable, ViewColumn
-from acquire.records.columns import WITHHELD, with_column
+from acquire.records.answers import Answers
+from acquire.records.columns import visible
+from acquire.records.labels import Labels
 from acquire.records.rules import RecordRules, SourceRules, target_of
 from acquire.sources.base import Group
 
@@ -25,17 +26,25 @@ class StoredRecords:
         self.facts, self.store = facts, RecordStore(facts.ledger)
         self.history = SourceHistory([*(version.text for version in facts.versions), campaign.text])
         facts.rename_sources(self.history.todays_name)
-        gone = dict.fromkeys(order.origin for order in facts.orders if order.origin not in campaign.spec.sources)
-        self.rules = RecordRules(campaign, {name: self.history.last_spec(name) for name in gone})
+        spec, sellers = campaign.spec, {order.origin: None for order in facts.orders if order.task != "labels"}
+        labellers = {order.source for order in facts.orders if order.task == "labels" and order.origin not in sellers}
+        self.rules = RecordRules(
+            campaign,
+            {name: self.history.last_spec(name) for name in sellers if name not in spec.sources},
+            {name: self.history.last_labeller(name) for name in labellers if name not in spec.labellers},
+        )
         # Format 1 kept only the name of an order's group.
         self.untargeted = [order for order in facts.orders if order.group and not order.target]
         targets = {group.name: target_of(group) for group in self.rules.targets} if self.untargeted else {}
         for order in self.untargeted:
             order.target = targets.get(order.group or "") or target_of(Group(order.group or "", where=order.group))
+        self.reload()
 
     def reload(self) -> None:
-        for name in ("order", "outcome", "labels", "_label_rows"):
+        for name in ("order", "outcome", "answers", "labels", "is_validation"):
             vars(self).pop(name, None)
+        if self.rules.labellers:  # these are used together, so they must be of one moment
+            _ = self.order, self.outcome, self.labels, self.is_validation
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -50,24 +59,35 @@ class StoredRecords:
         return is_usable(self.outcome)
 
     @cached_property
-    def labels(self) -> pa.Table:
-        """Every label, with the column that it was bought for. `usable` says whether today's threshold accepts it."""
-        labels = self.facts.labels()
-        orders = labels["order"].to_numpy()
-        least = np.array([self.rules.sources[order.origin].spec.threshold for order in self.facts.orders])[orders]
-        sure, was = labels["confidence"].to_numpy(), labels["accepted"].to_numpy()
-        column = pa.array([order.label_column for order in self.facts.orders], pa.string()).take(orders)
-        usable = np.where(np.isnan(sure), was | (least == 0), sure >= least)
-        return labels.append_column("column", column).append_column("usable", pa.array(usable, pa.bool_()))
+    def answers(self) -> Answers:
+        return Answers(self.facts, self.rules)
 
-    def label_rows(self, records: np.ndarray, column: str | None = None) -> np.ndarray:
-        """Each record's row in `labels`, or -1. By default, for today's label column."""
-        found = self._label_rows.get(column or self.rules.data.label or "")
-        return np.full(len(records), -1) if found is None else found[records]
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.answers, self.facts)
 
-    def label_facts(self, name: str, records: np.ndarray, column: str | None = None) -> pa.ChunkedArray:
-        rows = self.label_rows(records, column)
-        return self.labels[name].take(pa.array(rows, mask=rows < 0))
+    @cached_property
+    def is_validation(self) -> np.ndarray:
+        """Drawn to score a model on, and so never trained on or counted, for as long as the goal is a model."""
+        found, spec = np.zeros(len(self.order), bool), self.rules.campaign.spec
+        if spec.routes_labels and not spec.wants_right_labels and spec.data.validation is None:
+            picks = self.facts.label_picks()
+            found[picks["record"].filter(pc.equal(picks["purpose"], "validation")).to_numpy()] = True
+        return found
+
+    @property
+    def is_unlabelled(self) -> np.ndarray:
+        """Which records count only with a label, and have none that they can count with."""
+        later = [source.name for source in self.rules.sources.values() if source.spec.labelled_later]
+        return (self.is_from(*later) & self.lacks_label) | self.is_validation
+
+    @property
+    def lacks_label(self) -> np.ndarray:
+        """Which records no labeller or model has labelled."""
+        return self.labels.rows(np.arange(len(self.order))) < 0
+
+    def is_from(self, *sources: str) -> np.ndarray:
+        return np.array([order.origin in sources for order in self.facts.orders], bool)[self.order]
 
     def source_of(self, table: RecordTable) -> SourceRules:
         return self.rules.sources[self.history.todays_name(table.origin)]
@@ -91,28 +111,18 @@ class StoredRecords:
                 names = None if whole else self.rules.needed(stored.names, source)
                 for delivered in self.store.scan(stored, wanted, names, start):
                     table = self.rules.rename_and_map(delivered, source, stored.mapped)
-                    yield source, delivered, self._with_labels(table) if source.withholds_labels else table
+                    yield source, delivered, self.labels.put_in(table, table[RECORD].to_numpy())
 
     def table(self, wanted: np.ndarray, only: SourceRules | None = None) -> pa.Table:
         """The records in one table, in the order bought."""
         tables = [table for _, table in self.scan(wanted, only=only)]
         return values.concat(tables).sort_by(RECORD) if tables else pa.table({RECORD: pa.array([], pa.int64())})
 
-    @cached_property
-    def _label_rows(self) -> dict[str, np.ndarray]:
-        found = {}
-        for column in self.labels["column"].unique().to_pylist():
-            rows = np.flatnonzero(pc.and_(self.labels["usable"], pc.equal(self.labels["column"], column)))
-            found[column] = np.full(self.facts.next_record, -1)
-            found[column][self.labels["record"].to_numpy()[rows]] = rows
-        return found
-
-    def _with_labels(self, table: pa.Table) -> pa.Table:
-        records = table[RECORD].to_numpy()
-        for column in self._label_rows:
-            texts = self.label_facts("label", records, column)
-            if column == self.rules.data.label and WITHHELD in table.column_names:  # so that `values` reach it
-                came_along = self.label_facts("came_with_record", records).fill_null(False)
-                texts = pc.if_else(came_along, values.as_text(table[WITHHELD]), texts)
-            table = with_column(table, column, exact_numbers(texts))
-        return table
+    def for_labeller(self, records: np.ndarray) -> pa.Table:
+        """These records in this order, with their numbers and without any label."""
+        wanted = np.zeros(len(self.order), bool)
+        wanted[records] = True
+        table = visible(self.table(wanted), also=(RECORD,))
+        if self.rules.data.label in table.column_names:
+            table = table.drop_columns(self.rules.data.label)
+        return table.take(np.searchsorted(table[RECORD].to_numpy(), records))

@@ -1,6 +1,7 @@
 """The campaign as it stands: the ledger's facts, judged by today's campaign file.
 
-It is derived afresh for each command, and a run then adds what arrives. An edit to the file changes only this.
+It is derived afresh for each command, and a run then adds the records that arrive. Labels may change what
+earlier records count for, so once some have come it is derived again. An edit to the file changes only this.
 """
 
 from collections import Counter, defaultdict
@@ -44,6 +45,11 @@ class View:
         self.stored = StoredRecords(campaign, facts)
         self.rules, self._erased = self.stored.rules, facts.erased()
         self.owned = OwnedData(self.rules, self.is_erased)
+        self.has_lost_records = False
+        self.derive()
+
+    def derive(self) -> None:
+        """Count every record and label anew, in the order in which they came."""
         self.known, self.counts = KnownRecords(self.rules.identity), GroupCounts(self.rules)
         self.owned.count(self.known, self.counts)
         self.outcomes: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(Outcome), np.int64))
@@ -52,31 +58,28 @@ class View:
             lambda: Arrivals(defaultdict(Counter), np.zeros(0, np.int8))
         )
         was = self.stored.outcome.copy()
-        self._derive()
+        if self.facts.next_record:
+            self._replay()
         self.changed = np.flatnonzero(self.stored.outcome != was)  # records whose outcome the ledger has otherwise
-        self.has_lost_records = bool((~self.stored.usable & is_usable(was)).any())
+        self.has_lost_records |= bool((~self.stored.usable & is_usable(was)).any())
+        self.is_behind = False  # whether labels, or records that await them, have come since
 
     def add_records(self, order: OrderRow, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Count what has just arrived. Returns each record's outcome, who had it before, and the hits."""
         source = self.rules.sources[order.origin]
-        counted, for_score = np.full((2, len(batch)), [[order.task == "records"], [self._is_for_score(order)]])
+        self.is_behind |= source.spec.labelled_later
+        counted, for_score = np.full((2, len(batch)), [[not source.spec.labelled_later], [self._is_for_score(order)]])
         had = self.counts.records
         outcomes, before = self._count(batch, np.full(len(batch), source.number, np.uint16), counted, for_score)
         hits, found = self.counts.records - had, np.bincount(outcomes, minlength=len(Outcome))
         self.outcomes[order.source] += found
-        if order.task == "records" and found[Outcome.OWNED_BEFORE] < len(batch):
+        if not source.spec.labelled_later and found[Outcome.OWNED_BEFORE] < len(batch):
             self.history[order.source, order.target].add(
                 len(batch), hits, int(found[Outcome.DUPLICATE] + found[Outcome.OWNED_BEFORE])
             )
         self._note_arrivals(source, batch)
         self._note_outcomes(source, outcomes)
         return outcomes, before, hits
-
-    def add_labels(self, order: OrderRow, batch: Batch, accepted: np.ndarray) -> np.ndarray:
-        """Count records whose labels have just arrived. To a sampler, each label is a query of the record's source."""
-        self.counts.add(batch.groups[accepted], None if batch.sizes is None else batch.sizes[accepted])
-        self.history[order.origin, None].add(len(batch), hits := self.counts.hits(batch.groups[accepted]), 0)
-        return hits
 
     def is_erased(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> np.ndarray:
         if not len(self._erased):
@@ -108,16 +111,15 @@ class View:
     def _is_for_score(self, order: OrderRow) -> bool:
         return bool(order.plan and self.facts.plans[order.plan - 1].detail["own"])
 
-    def _derive(self) -> None:
-        """Count every record and label again, in the order in which they came."""
-        if not self.facts.next_record:
-            return
+    def _replay(self) -> None:
         stored, orders = self.stored, self.facts.orders
-        owner = np.array([self.rules.sources[order.origin].number for order in orders], np.uint16)
-        counted = np.array([order.task == "records" for order in orders])
+        sources = [self.rules.sources.get(order.origin) for order in orders]  # none for a labeller's orders
+        owner = np.array([source.number if source else NOBODY for source in sources], np.uint16)
+        counted = np.array([bool(source and not source.spec.labelled_later) for source in sources])
         for_score = np.array(list(map(self._is_for_score, orders)))
         replay, labelled = HistoryReplay(orders, len(self.counts.names)), self._blank(len(stored.labels))
-        label_times = stored.labels["next_record"].to_numpy()
+        label_times, is_unlabelled = stored.labels.table["next_record"].to_numpy(), stored.is_unlabelled
+        is_answered = np.isin(np.arange(self.facts.next_record), stored.answers.record)
         self.known.keys.reserve(int(stored.usable.sum()))
         for start in range(0, self.facts.next_record, RECORDS_AT_ONCE):
             batch = self._evaluate(start, labelled)
@@ -130,19 +132,23 @@ class View:
                 stored.outcome[first:last] = outcomes = self._count(
                     part, owner[order], counted[order], for_score[order]
                 )[0]
-                is_new = counted[order] & is_usable(outcomes)
-                replay.add_hits(part.groups[is_new], order[is_new])
-                self._count_labels(np.arange(*np.searchsorted(label_times, [last, last + 1])), labelled, replay)
+                # A record that has yet to be labelled shows a sampler its groups, unless its label decides them.
+                is_pending = is_usable(outcomes) & is_unlabelled[first:last] & ~is_answered[first:last]
+                is_hit = is_usable(outcomes) & ~is_unlabelled[first:last]
+                if self.rules.sorts_by_label:
+                    replay.leave_out(order[is_pending])
+                else:
+                    is_hit |= is_pending
+                replay.add_hits(part.groups[is_hit], order[is_hit])
+                self._count_labelled(np.arange(*np.searchsorted(label_times, [last, last + 1])), labelled, counted)
         self._sum_up(replay, owner)
 
-    def _count_labels(self, rows: np.ndarray, labelled: Batch, replay: HistoryReplay) -> None:
-        """Those of these rows of the labels that are for today's label column, and whose records are usable."""
-        stored, labels = self.stored, self.stored.labels.take(rows)
-        records = labels["record"].to_numpy()
-        counts = (stored.label_rows(records) == rows) & is_usable(stored.outcome[records])
-        batch = labelled[rows[counts]]
+    def _count_labelled(self, rows: np.ndarray, labelled: Batch, counted: np.ndarray) -> None:
+        """The records of these rows of the labels, but for those whose orders were `counted` as they came."""
+        stored, records = self.stored, self.stored.labels.table["record"].to_numpy()[rows]
+        counts = (stored.labels.rows(records) == rows) & is_usable(stored.outcome[records])
+        batch = labelled[rows[counts & ~counted[stored.order[records]] & ~stored.is_validation[records]]]
         self.counts.add(batch.groups, batch.sizes)
-        replay.add_hits(batch.groups, labels["order"].to_numpy()[counts])
 
     def _evaluate(self, start: int, labelled: Batch) -> Batch:
         """The next records from `start`, whichever source they came from. Fills in `labelled` for those with labels."""
@@ -153,8 +159,8 @@ class View:
             found, records = self.rules.evaluate(table, source), table[RECORD].to_numpy()
             self._note_arrivals(source, found)
             _copy(found, slice(None), batch, records - start)
-            if source.withholds_labels:
-                rows = self.stored.label_rows(records)
+            if source.spec.labelled_later:
+                rows = self.stored.labels.rows(records)
                 _copy(found, rows >= 0, labelled, rows[rows >= 0])
         return batch
 

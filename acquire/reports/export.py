@@ -38,7 +38,7 @@ class ExportOptions:
     owned: bool = False
     exact: bool = False
     provenance: bool = True
-    all: bool = False  # with the records that were set aside
+    all: bool = False  # with the records that were set aside, that are for validation, or that have yet to get a label
     doubtful: bool = False  # only those whose label is likelier wrong than right
 
 
@@ -116,6 +116,8 @@ class Export:
         self.is_aside = np.isin(np.arange(len(stored.outcome)), aside) & stored.usable if len(aside) else None
         self.wanted = stored.usable if options.all or self.is_aside is None else stored.usable & ~self.is_aside
         self.left_out = int(stored.usable.sum() - self.wanted.sum())
+        if not options.all:
+            self.wanted = self.wanted & ~stored.is_unlabelled
         self.doubts = stored.facts.label_doubts() if options.doubtful else None
         if self.doubts is not None:
             self.wanted, self.left_out = (
@@ -232,7 +234,7 @@ class Export:
             cost,
         ]
         if len(stored.labels):
-            columns += [stored.label_facts(name, records) for name in ("made_by", "confidence")]
+            columns += [stored.labels.of(records, name) for name in ("made_by", "confidence")]
         return dict(zip(PROVENANCE, columns, strict=False))
 
     def _keep_only_the_required(self) -> None:
@@ -245,10 +247,9 @@ class Export:
         for source, table in chain([(own, self.owned)] if self.owned else [], stored.scan(self.wanted, whole=False)):
             rows = np.arange(owned) if source is own else owned + table[RECORD].to_numpy()
             groups[rows] = rules.classify(table, source)
-            if source.spec.labelled_later:
-                groups[rows[stored.label_rows(rows - owned) < 0]] = -1
             if sizes is not None:
                 sizes[rows] = rules.sizes(table)
+        groups[owned:][stored.is_unlabelled] = -1
         chosen, self.off = choose_exactly(GroupCounts(rules), groups, sizes, owned)
         self.owned, self.wanted = self.owned and self.owned.filter(chosen[:owned]), chosen[owned:]
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -11,10 +11,11 @@ import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from acquire.campaign import prices
-from acquire.campaign.spec import MOST_SOURCES, ConnectorSpec
+from acquire.campaign.spec import ANY_LABELLER, MOST_SOURCES, ConnectorSpec
 from acquire.core import plugins, values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.hashing import stable_hash
+from acquire.records.labellers import LabellerRules
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Context, Source
@@ -23,17 +24,38 @@ from acquire.vendors.checks import check_file_columns
 from acquire.vendors.connector_thread import ConnectorThread
 from acquire.vendors.cursors import find_cursors
 from acquire.vendors.files import FilePart, FileStock
-from acquire.vendors.live_source import LiveSource, OrderOption
+from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption, Seller
 
 
-def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> list[LiveSource]:
-    """Each source, with a part of a split file as one of its own. An excluded one only if it has an order open."""
-    sources, awaited = [], {order.origin for order in opened.accounts.open.values()}
+@dataclass(frozen=True)
+class Sellers:
+    sources: list[LiveSource]  # a part of a split file is one of its own
+    labellers: list[LiveLabeller]
+
+    @property
+    def all(self) -> list[Seller]:
+        return [*self.sources, *self.labellers]
+
+
+def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> Sellers:
+    """Each source and labeller of the campaign file. An excluded one only if it has an order open."""
+    sellers, awaited = Sellers([], []), {order.origin for order in opened.accounts.open.values()}
     for rules in opened.view.rules.sources.values():
         if not rules.is_gone and (not rules.spec.exclude or rules.name in awaited):
-            with faults.gathering(), error_context(f"[sources.{rules.name}]"):
-                sources += _open_entry(rules, opened, stack)
-    names = [source.name for source in with_labellers(sources)]
+            with faults.gathering(), error_context(rules.place):
+                sellers.sources.extend(_open_entry(rules, opened, stack))
+    labelled_later = {source.origin for source in sellers.sources if source.rules.spec.labelled_later}
+    for each in opened.view.rules.labellers.values():
+        is_in_use = each.source in labelled_later if each.source else not each.is_gone
+        if is_in_use and (not each.spec.exclude or each.origin in awaited):
+            with faults.gathering(), error_context(each.place):
+                sellers.labellers.append(_open_labeller(each, opened, stack))
+    for source in sellers.sources:
+        if source.origin in labelled_later:
+            source.labellers = _first_labellers(source, sellers.labellers, opened)
+            if not source.labellers and not faults:
+                faults.append(f"{source.rules.place}: every labeller is excluded, so nobody can label its records.")
+    sources, names = sellers.sources, [seller.name for seller in sellers.all]
     faults += [f'two sources are called "{name}". Rename one.' for name in names if names.count(name) > 1]
     if len(sources) > MOST_SOURCES:
         faults.append(f"there are {len(sources):,} sources, and the limit is {MOST_SOURCES:,}.")
@@ -41,12 +63,8 @@ def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> list[LiveSo
     faults += [
         f'there is no source "{name}".{suggest(name, known)}' for name in opened.campaign.without if name not in known
     ]
-    find_cursors(with_labellers(sources), opened, faults)
-    return sources
-
-
-def with_labellers(sources: list[LiveSource]) -> list[LiveSource]:
-    return [*sources, *(source.labeller for source in sources if source.labeller)]
+    find_cursors(sellers.all, opened, faults)  # type: ignore[arg-type]
+    return sellers
 
 
 def connector_class(terms: ConnectorSpec, folder: Path) -> tuple[Any, type[Source]]:
@@ -64,7 +82,18 @@ def open_connector(terms: ConnectorSpec, name: str, opened: OpenLedger, stack: E
 
     def make() -> Source:
         source = kind if isinstance(kind, Source) else kind(**settings)
-        source.context = Context(name, campaign.folder, opened.spec.seed, data.label, tuple(data.id), data.media)
+        source.context = Context(
+            name=name,
+            folder=campaign.folder,
+            seed=opened.spec.seed,
+            label=data.label,
+            id=tuple(data.id),
+            media=data.media,
+            classes=data.classes or data.tags,
+            takes_tags=bool(data.tags),
+            campaign=opened.facts.ledger.campaign,
+            currency=opened.spec.currency,
+        )
         source.open()
         return source
 
@@ -124,9 +153,8 @@ def _open_entry(rules: SourceRules, opened: OpenLedger, stack: ExitStack) -> lis
         source.stock = math.inf if stock is None else stock
         _attach(source, connector, opened)
     for source in sources:
-        source.labeller = _labeller(rules, opened, stack) if spec.labelled_later else None
         if spec.premium is not None:
-            targets = () if source.labeller else opened.view.rules.targets
+            targets = () if spec.labelled_later else opened.view.rules.targets
             groups = [group for group in targets if connector.call(connector.source.can_target, group)]
             if not groups:
                 raise InputError(
@@ -147,7 +175,9 @@ def _file_parts(file: File, rules: SourceRules, opened: OpenLedger) -> list[Live
     by_part = {values.fold(part): price for part, price in listed.items()}
     for part in by_part.keys() - {"*", *map(values.fold, parts)}:
         raise InputError(f'price: no row has {spec.split_by} = "{part}".{suggest(part, parts)}')
-    if len(opened.spec.sources) == 1 and opened.is_buying:
+    if rules.is_own:
+        file.keeps_order = True
+    elif len(opened.spec.sources) == 1 and opened.is_buying:
         file.shuffle()  # the only source is sure to be read, so it is shuffled while it is counted
     stock, sources = FileStock(file, rules, opened.view), []
     for number, part in sorted(enumerate(parts), key=lambda pair: pair[1]):
@@ -166,25 +196,47 @@ def _priced(name: str, price: str, rules: SourceRules, opened: OpenLedger, large
         largest = float(size.in_units(spec.max_size, f"{place} max_size"))
     if price_list.per_unit and largest is None:
         raise InputError(f"the price goes by size, so give max_size, the most {size.unit} that one record is paid for.")
-    source = LiveSource(name, rules, spec, replace(price_list, largest=largest or 1), opened.accounts.of[name])
+    source = LiveSource(
+        name=name,
+        origin=rules.name,
+        rules=rules,
+        terms=spec,
+        price_list=replace(price_list, largest=largest or 1),
+        account=opened.accounts.of[name],
+    )
     source.limit = math.inf if spec.limit is None else size.records(spec.limit, f"{place} limit")
     source.options.append(OrderOption(source))
     return source
 
 
-def _labeller(rules: SourceRules, opened: OpenLedger, stack: ExitStack) -> LiveSource:
-    name, place, given = f"{rules.name}/labels", f"[sources.{rules.name}] labeller", rules.spec.labeller
-    terms = given if isinstance(given, ConnectorSpec) else ConnectorSpec()
-    price_list = prices.label_prices(rules.spec.label_price or "0", terms, opened.view.rules.size, place)
-    labeller = LiveSource(name, rules, terms, price_list, opened.accounts.of[name], is_labeller=True)
+def _open_labeller(rules: LabellerRules, opened: OpenLedger, stack: ExitStack) -> LiveLabeller:
+    terms = rules.connector or ConnectorSpec()
+    labeller = LiveLabeller(
+        name=rules.name,
+        origin=rules.origin,
+        rules=rules,
+        terms=terms,
+        price_list=prices.label_prices(rules.spec.price, terms, opened.view.rules.size, rules.place),
+        account=opened.accounts.of[rules.name],
+    )
     labeller.options.append(OrderOption(labeller))
-    if terms is given:
-        with error_context(place):
-            _attach(labeller, open_connector(terms, name, opened, stack), opened)
+    if rules.connector:
+        _attach(labeller, connector := open_connector(terms, rules.name, opened, stack), opened)
+        if "price" not in rules.spec.model_fields_set and not connector.has("worst_case"):
+            raise InputError("price is missing. Give the price of one answer, which may be 0.")
     return labeller
 
 
-def _attach(source: LiveSource, connector: ConnectorThread, opened: OpenLedger) -> None:
+def _first_labellers(source: LiveSource, labellers: list[LiveLabeller], opened: OpenLedger) -> list[LiveLabeller]:
+    """Where no goal will put labels right afterwards, only the trusted will do, if there are any."""
+    if source.rules.spec.labeller != ANY_LABELLER:
+        return [labeller for labeller in labellers if labeller.rules.source == source.origin]
+    for_all = [labeller for labeller in labellers if not labeller.rules.source]
+    trusted = [labeller for labeller in for_all if labeller.rules.spec.trusted]
+    return trusted if trusted and not opened.spec.routes_labels else for_all
+
+
+def _attach(source: Seller, connector: ConnectorThread, opened: OpenLedger) -> None:
     listing = connector.call(connector.source.listing)
     source.connector, source.listing = connector, listing and f"{stable_hash(opened.campaign.redact(listing)):016x}"
 

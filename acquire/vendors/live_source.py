@@ -8,13 +8,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, Literal, TypeVar
 
 from acquire.campaign.prices import PriceList
 from acquire.campaign.spec import ConnectorSpec
 from acquire.core import secrets
 from acquire.core.money import NANO, to_nanos
 from acquire.ledger.accounts import SourceAccount
+from acquire.records.labellers import LabellerRules
 from acquire.records.rules import SourceRules, target_of
 from acquire.sources.base import Group, Order
 from acquire.vendors.connector_thread import ConnectorThread
@@ -25,17 +26,17 @@ AT_STAKE = 0.05  # of the budget, in one order whose outcome may stay unknown
 FEES_AT_STAKE = 10  # or this many fees, so that small orders do not add much to the bill
 
 
-@dataclass(eq=False)
-class LiveSource:
+@dataclass(eq=False, kw_only=True)
+class Seller:
+    """What sources and labellers have in common: each takes orders, and has an account."""
+
     name: str
-    rules: SourceRules
+    origin: str  # the name of its entry in the campaign file
     terms: ConnectorSpec
     price_list: PriceList
     account: SourceAccount
     connector: ConnectorThread | None = None
     file: FilePart | None = None  # a labeller that works here has neither this nor a connector
-    labeller: "LiveSource | None" = None
-    is_labeller: bool = False
     listing: str | None = None  # a hash of what the connector says is on sale
     limit: float = math.inf  # the user's, on records in all
     stock: float = math.inf  # what the connector says it holds
@@ -46,8 +47,12 @@ class LiveSource:
     closed: str = ""  # why it gets no more orders in this run
 
     @property
-    def task(self) -> Any:
-        return "labels" if self.is_labeller else "candidates" if self.labeller else "records"
+    def task(self) -> Literal["records", "candidates", "labels"]:
+        raise NotImplementedError
+
+    @property
+    def is_labeller(self) -> bool:
+        return self.task == "labels"
 
     @property
     def is_slow(self) -> bool:
@@ -85,11 +90,47 @@ class LiveSource:
         return max(to_nanos(Decimal(str(self.connector.call(self.connector.source.worst_case, order)))), 0)
 
 
+@dataclass(eq=False, kw_only=True)
+class LiveLabeller(Seller):
+    rules: LabellerRules
+
+    @property
+    def task(self) -> Literal["labels"]:
+        return "labels"
+
+    @property
+    def option(self) -> "OrderOption[LiveLabeller]":
+        return self.options[0]
+
+
+@dataclass(eq=False, kw_only=True)
+class LiveSource(Seller):
+    rules: SourceRules
+    labellers: list[LiveLabeller] = field(default_factory=list)  # that may give its records their first labels
+
+    @property
+    def task(self) -> Literal["records", "candidates"]:
+        return "candidates" if self.labellers else "records"
+
+    @property
+    def labeller(self) -> LiveLabeller | None:
+        """The cheapest of its labellers that takes orders."""
+
+        def rank(labeller: LiveLabeller) -> tuple[bool, float, str]:
+            price = labeller.price_list.worst_case(0, 1) * NANO + labeller.metered
+            return not labeller.option.is_open, price, labeller.name
+
+        return min(self.labellers, key=rank, default=None)
+
+
+AnySeller = TypeVar("AnySeller", bound=Seller)
+
+
 @dataclass(eq=False)
-class OrderOption:
+class OrderOption(Generic[AnySeller]):
     """One way to order, which a sampler sees as a source: random draws, or draws from one group."""
 
-    source: LiveSource
+    source: AnySeller
     group: Group | None = None
     cursor: str = "null"  # JSON, with its secrets masked
     received: int = 0  # records, since the cursor began
@@ -106,7 +147,8 @@ class OrderOption:
     @property
     def parties(self) -> list["OrderOption"]:
         """Itself, and its source's labeller."""
-        return [self, *(self.source.labeller.options if self.source.labeller else ())]
+        labeller = self.source.labeller if isinstance(self.source, LiveSource) else None
+        return [self, labeller.option] if labeller else [self]
 
     @property
     def is_open(self) -> bool:

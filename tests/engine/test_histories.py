@@ -150,8 +150,8 @@ class World:
             self.tick(self.life)
 
         monkeypatch.setattr(Journal, "_write", write_unless_killed)
-        for module in ("connector_thread", "health"):
-            monkeypatch.setattr(f"acquire.engine.{module}.FIRST_PAUSE", 0)
+        for module in ("vendors.connector_thread", "engine.orders.health"):
+            monkeypatch.setattr(f"acquire.{module}.FIRST_PAUSE", 0)
 
     def cents(self, least, most):
         return Decimal(self.rng.randint(least, most)) / 100
@@ -420,7 +420,7 @@ class World:
     def check_export(self):
         expected = self.usable()
         if expected:
-            records = self.campaign.records()
+            records = self.campaign.records(all=True)  # with those that have yet to get a label
             assert sorted(records.id) == sorted(expected)
             assert all(expected[who] in (sex, None) for who, sex in zip(records.id, records.sex, strict=True))
 

@@ -48,7 +48,8 @@ def assert_holds(now, was, place="status"):
 
 def assert_whole(project):
     assert_holds(project.json("status"), project.was)
-    project.invoke("export", "--out", project.folder / "again.csv")
+    everything = ["--all"] if "label_price" in project.file.read_text() else []  # it exported rows with no label too
+    project.invoke("export", "--out", project.folder / "again.csv", *everything)
     was, now = (pd.read_csv(project.folder / name, dtype=str) for name in ("export.csv", "again.csv"))
     pd.testing.assert_frame_equal(now[was.columns], was)
     with duckdb.connect(project.folder / "campaign.duckdb", read_only=True) as database:

@@ -22,6 +22,11 @@ def known_then(now, was):
     return [known_then(*pair) for pair in zip(now, was, strict=True)] if isinstance(was, list) else now
 
 
+def with_unlabelled(name):
+    """The release exported records that had yet to get a label."""
+    return ["--all"] if name.startswith("label") else []
+
+
 @pytest.fixture
 def released(project, tmp_path_factory):
     def unpack(name):
@@ -38,7 +43,7 @@ def released(project, tmp_path_factory):
 def test_a_released_ledger_opens_whole(released, name):
     project = released(name)
     assert known_then(project.json("status"), project.was) == project.was
-    project.invoke("export", "--out", project.folder / "again.csv")
+    project.invoke("export", "--out", project.folder / "again.csv", *with_unlabelled(name))
     assert (project.folder / "again.csv").read_text() == (project.folder / "export.csv").read_text()
     for view, columns in json.loads((project.folder / "columns.json").read_text()).items() if name != "met" else ():
         assert set(columns) <= {row[0] for row in project.rows(f"DESCRIBE {view}")}
@@ -84,7 +89,7 @@ def test_an_open_order_is_collected_under_its_own_key(released):
 def test_other_kinds_open_whole_and_resume_without_paying_again(released, name, code):
     project = released(name)
     assert known_then(project.json("status"), project.was) == project.was
-    project.invoke("export", "--out", project.folder / "again.csv")
+    project.invoke("export", "--out", project.folder / "again.csv", *with_unlabelled(name))
     assert (project.folder / "again.csv").read_text() == (project.folder / "export.csv").read_text()
     assert project.run(code=code)["spent"] == project.was["spent"]
 

@@ -11,19 +11,20 @@ import numpy as np
 from acquire.core import values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.money import NANO
-from acquire.engine.candidates import Candidates
+from acquire.engine.buying.awaiting import AwaitingLabels
 from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RECORD
 from acquire.records import spelling
 from acquire.records.columns import as_dicts, visible
+from acquire.records.counts import GroupCounts
 from acquire.records.history import OrderHistory
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Order
 from acquire.strategies.samplers import Estimate, cover, estimate
-from acquire.vendors.connect import with_labellers
+from acquire.vendors.connect import Sellers
 from acquire.vendors.files import FileOverlap
-from acquire.vendors.live_source import LiveSource, OrderOption
+from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption, Seller
 
 WORTH_WAITING = 0.15  # the share of a purchase's cost that a slow source must save
 PRIOR_RECORDS = 5  # the weight of a first guess at a share
@@ -32,15 +33,16 @@ PRIOR_RECORDS = 5  # the weight of a first guess at a share
 class Market:
     """Its methods change nothing. Arrays have a row for each option, and a column for each group and pool."""
 
-    def __init__(self, opened: OpenLedger, sources: list[LiveSource], faults: Faults) -> None:
-        self.opened, self.view, self.accounts, self.sources = opened, opened.view, opened.accounts, sources
-        self.rules, self.counts = self.view.rules, self.view.counts
-        self.by_name = {source.name: source for source in with_labellers(sources)}
+    def __init__(self, opened: OpenLedger, sellers: Sellers, faults: Faults) -> None:
+        self.opened, self.view, self.accounts, self.rules = opened, opened.view, opened.accounts, opened.view.rules
+        self.sources = sources = sellers.sources
+        self.labellers = sellers.labellers
+        self.by_name: dict[str, Any] = {seller.name: seller for seller in sellers.all}
         self.connected = [source for source in self.by_name.values() if source.connector]
         self.options = [option for source in sources for option in source.options]
         self.index = {option: number for number, option in enumerate(self.options)}
         self.overlap = FileOverlap(list(dict.fromkeys(source.file.whole for source in sources if source.file)))
-        self.candidates = {s.rules.name: Candidates(s.rules, s.labeller.listing, opened) for s in sources if s.labeller}
+        self._awaiting: dict[tuple[LiveSource, LiveLabeller], AwaitingLabels] = {}
         self.possible = np.array([self._possible(option) for option in self.options], bool).reshape(
             -1, len(self.counts.names)
         )
@@ -48,11 +50,27 @@ class Market:
         everything = [not (group.values or group.where) for group in self.rules.groups]
         self.takes_all = np.array(everything + [not self.rules.pool_rules] * len(self.rules.pools))
         self.claims: dict[OrderOption, np.ndarray] = {}
-        for source in self.by_name.values():
-            with faults.gathering(), error_context(f"[sources.{source.rules.name}]{' labeller' * source.is_labeller}"):
+        for source in sources:
+            with faults.gathering(), error_context(source.rules.place):
                 self._ask_meter(source)
-                claims = {option: self._claims(option) for option in source.options if not source.is_labeller}
+                claims = {option: self._claims(option) for option in source.options}
                 self.claims |= {option: shares for option, shares in claims.items() if not np.isnan(shares).all()}
+        for labeller in self.labellers:
+            with faults.gathering(), error_context(labeller.rules.place):
+                if labeller.connector and (rows := self._sample(labeller)):
+                    labeller.connector.call(labeller.connector.source.check_records, rows)
+                    self._ask_meter(labeller, rows)
+
+    @property
+    def counts(self) -> GroupCounts:
+        return self.view.counts
+
+    def awaiting_labels(self, source: LiveSource) -> AwaitingLabels:
+        assert source.labeller
+        stored, key = self.view.stored, (source, source.labeller)
+        if key not in self._awaiting or self._awaiting[key].answers is not stored.answers:
+            self._awaiting[key] = AwaitingLabels(self.view, source.rules, source.labeller)
+        return self._awaiting[key]
 
     def history(self, option: OrderOption) -> OrderHistory:
         return self.view.history[option.source.name, option.target]
@@ -83,7 +101,7 @@ class Market:
         ]
         return np.ceil(missing / sizes).astype(np.int64)
 
-    def mean_size(self, source: LiveSource | None = None, index: int | None = None) -> float:
+    def mean_size(self, source: Any = None, index: int | None = None) -> float:
         """The likely size of a record of this source, or of this group, in the campaign's unit."""
         counts, files = self.counts, {stock.source: stock.mean_size for stock in self.overlap.stocks}
         seen = [counts.size[some].sum() / max(counts.records[some].sum(), 1) for some in ([index or 0], slice(None))]
@@ -139,7 +157,7 @@ class Market:
         source = option.source
         supply = source.supply if option.is_open else 0
         if source.labeller:
-            supply = supply + self.candidates[source.name].count if option.parties[1].is_open else 0
+            supply = supply + self.awaiting_labels(source).count if option.parties[1].is_open else 0
         for party in option.parties:
             if party.source.cap is not None and (price := self._tiers(party)[0][1]):
                 money = (
@@ -264,8 +282,8 @@ class Market:
         """A counted source's new records of each group, and its rows, with any that only await their labels."""
         assert source.file
         stock, rows = source.file.stock, source.file.size if source.file.file.replace else source.file.left
-        if source.labeller and (held := self.candidates[source.name]).count:
-            return stock + self.counts.hits(self.rules.classify(held.table, source.rules)), rows + held.count
+        if source.labeller and (held := self.awaiting_labels(source)).count:
+            return stock + held.hits, rows + held.count
         return stock, rows
 
     def _tiers(self, option: OrderOption) -> list[tuple[int, float]]:
@@ -321,23 +339,27 @@ class Market:
                 raise InputError(f"{claims[wrong][0]} is not a chance from 0 to 1.")
         return claims
 
-    def _ask_meter(self, source: LiveSource) -> None:
-        """What a metered connector would add to a record's price. A labeller is shown some records, to check too."""
-        if not (connector := source.connector):
-            return
-        rows = self._sample(source) if source.is_labeller else None
-        if rows:
-            connector.call(connector.source.check_records, rows)
-        if connector.has("worst_case") and rows != []:
+    def _ask_meter(self, seller: Seller, rows: list[dict[str, Any]] | None = None) -> None:
+        """What a metered connector would add to a record's price or, given some `rows`, to an answer's."""
+        if (connector := seller.connector) and connector.has("worst_case"):
             order = Order("", len(rows) if rows else 10, records=rows)
-            source.worst_metered = source.worst_metered_cost(order) * NANO / order.count
-            source.likely_metered = (
+            seller.worst_metered = seller.worst_metered_cost(order) * NANO / order.count
+            seller.likely_metered = (
                 float(Decimal(str(connector.call(connector.source.likely_cost, order)))) / order.count
             )
 
-    def _sample(self, labeller: LiveSource, count: int = 20) -> list[dict[str, Any]]:
-        table, file = self.candidates[labeller.rules.name].table, self.by_name[labeller.rules.name].file
-        if not len(table) and file:
+    def _sample(self, labeller: LiveLabeller, count: int = 20) -> list[dict[str, Any]]:
+        """Records like those that it will be sent: some that the campaign has, or else some of a file's."""
+        stored, sources = self.view.stored, [each for each in self.sources if labeller.rules.may_label(each.origin)]
+        if len(held := np.flatnonzero(stored.usable & stored.is_from(*(source.origin for source in sources)))):
+            table = stored.for_labeller(held[_spread(len(held), count)])
+        elif file := next((source.file for source in sources if source.file and source.labeller), None):
             table = next(file.whole.tables(whole=True))[1]
-        rows = as_dicts(visible(table.take(np.linspace(0, len(table) - 1, min(count, len(table))).astype(int))))
-        return [{RECORD: number} | row for number, row in enumerate(rows)]
+            table = table.take(_spread(len(table), count))
+        else:
+            return []
+        return [{RECORD: number} | row for number, row in enumerate(as_dicts(visible(table)))]
+
+
+def _spread(size: int, count: int) -> np.ndarray:
+    return np.linspace(0, size - 1, min(count, size)).astype(int)

@@ -10,7 +10,7 @@ from acquire.engine.buying.market import Market
 from acquire.engine.buying.quotes import purchase_quote
 from acquire.engine.buying.trial import Trials
 from acquire.engine.goals.margins import cells_to_fill
-from acquire.engine.labelling import Labelling
+from acquire.engine.labelling.first_labels import FirstLabels
 from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
 from acquire.engine.orders.receiver import Receipt
 from acquire.engine.scoring.current_model import CurrentModel
@@ -87,7 +87,7 @@ class Purchase:
     ) -> None:
         self.step, self.market, self.dispatcher, self.trials = step, market, dispatcher, trials
         self.labelling = {
-            each: Labelling(each, market, dispatcher, model) for each in market.options if each.source.labeller
+            each: FirstLabels(each, market, dispatcher, model) for each in market.options if each.source.labeller
         }
         self.may_be_busy = [each for each in market.options if each.source.connector or each.source.labeller]
         self.left_out = market.options_of(step.without)
@@ -125,6 +125,8 @@ class Purchase:
     def next_orders(self) -> list[PricedOrder]:
         """There are none if there is only waiting to do, or if the purchase has `ended`."""
         while not self.ended:
+            if not any(len(work.chosen) for work in self.labelling.values()):  # those are sent whatever has come
+                self.market.opened.catch_up()
             if not (missing := self.missing).any() or (self.step.is_for_margins and not cells_to_fill(self.market)):
                 self._end(StopReason.MET)
             elif orders := self._for_labels(missing):
@@ -148,8 +150,6 @@ class Purchase:
 
     def _end(self, reason: StopReason) -> None:
         self.ended = reason
-        for work in self.labelling.values():
-            work.end()
 
     def _is_busy(self, option: OrderOption) -> bool:
         return any(self.dispatcher.is_busy(party.source) for party in option.parties)
@@ -161,6 +161,8 @@ class Purchase:
                 if order := work.next_order(missing, money):
                     orders.append(order)
                     money -= order.worst_case
+                elif work.has_nothing_to_label:
+                    self.left_out.add(option)
                 elif not work.has_moved:
                     self.unaffordable.add(option)
                 self.sampling = None  # the next one learns of these queries from the history

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from acquire.campaign.prices import PriceList
 from acquire.engine.buying.market import Market
-from acquire.engine.label_orders import LabelOrder
+from acquire.engine.orders.label_request import LabelRequest
 from acquire.engine.orders.receiver import Receipt, Receiver
 from acquire.ledger.database import now
 from acquire.ledger.facts import OrderRow, PlanRow
@@ -28,7 +28,7 @@ from acquire.ledger.sent_log import SentLog
 from acquire.records.columns import as_dicts, visible
 from acquire.sources.base import Delivery, Group, Order
 from acquire.vendors.connector_thread import Answer, Reply
-from acquire.vendors.live_source import LiveSource, OrderOption, most_within
+from acquire.vendors.live_source import OrderOption, Seller, most_within
 
 PROMPT = 2.0  # seconds for which a reply is worth waiting before the other sources go on
 LONGEST_BETWEEN_POLLS = 60
@@ -77,6 +77,10 @@ class OrderDispatcher:
         is_metered = bool(source.connector and source.connector.has("worst_case"))
         draft = self._for_connector("", count, option, option.cursor, records) if is_metered else None
 
+        if source.connector and source.connector.has("most_in"):
+            whole = draft or self._for_connector("", count, option, option.cursor, records)
+            count = min(count, source.connector.call(source.connector.source.most_in, whole))
+
         def worst_case(count: int) -> int:
             metered = draft and source.worst_metered_cost(
                 replace(draft, count=count, records=draft.records and draft.records[:count])
@@ -89,13 +93,11 @@ class OrderDispatcher:
         return PricedOrder(option, count, prices, worst_case(count), None if records is None else records[:count])
 
     def cut_down(self, order: PricedOrder, money: int) -> PricedOrder | None:
-        """As much of it as this money covers. The records of a label order that are left out wait for another."""
+        """As much of it as this money covers."""
         smaller = self.price(order.option, order.count, money, order.records)
-        if smaller and order.records is not None:
-            self.market.candidates[order.option.source.rules.name].add(order.records[smaller.count :])
         return smaller and replace(smaller, labels=order.labels)
 
-    def place(self, orders: list[PricedOrder], plan: PlanRow) -> None:
+    def place(self, orders: list[PricedOrder], plan: PlanRow | None) -> None:
         """Those that are filled here come first, so that an error in one leaves no order on disk that was not sent."""
         to_send = []
         for priced in sorted(orders, key=lambda priced: priced.option.source.connector is not None):
@@ -117,6 +119,8 @@ class OrderDispatcher:
     def resume(self) -> None:
         """Take up the orders that earlier runs left open. One whose source has left the file waits for it."""
         for order in list(self.accounts.open.values()):
+            if order.task == "labels":
+                self.receiver.requests[order] = LabelRequest.from_facts(order, self.opened.records())
             source = self.market.by_name.get(order.source)
             can_resend = order.resend_until is not None and order.resend_until > now()
             if source and source.connector:
@@ -144,7 +148,7 @@ class OrderDispatcher:
         receipts, self.receiver.receipts, self.last_seen = self.receiver.receipts, [], self._state()
         return receipts
 
-    def is_busy(self, source: LiveSource) -> bool:
+    def is_busy(self, source: Seller) -> bool:
         return source.pause > 0 or any(option.source is source for option in self.options.values())
 
     def awaits_reply(self) -> bool:
@@ -200,9 +204,10 @@ class OrderDispatcher:
             del self.options[order]
             self.polls.pop(order, None)
 
-    def _reserve(self, priced: PricedOrder, plan: PlanRow) -> OrderRow:
+    def _reserve(self, priced: PricedOrder, plan: PlanRow | None) -> OrderRow:
         option, source, facts = priced.option, priced.option.source, self.opened.facts
         records = [] if priced.records is None else priced.records[RECORD].to_pylist()
+        entry = self.opened.view.rules.sources.get(source.origin)  # a labeller under [labellers] has none
         # The same order gets the same key, so that an idempotent vendor does not bill it again after a restore.
         what = [facts.ledger.campaign, source.name, self.placed[source.name], source.listing]
         what += [option.target, option.cursor, priced.count, records]
@@ -210,13 +215,13 @@ class OrderDispatcher:
             number=len(facts.orders),
             order_id=hashlib.blake2b(repr(what).encode(), digest_size=16).hexdigest(),
             version=self.opened.version.version,
-            round=plan.round,
-            plan=plan.plan,
+            round=plan.round if plan else 0,
+            plan=plan.plan if plan else 0,
             placed_at=now(),
             source=source.name,
-            origin=source.rules.name,
-            kind=source.rules.spec.kind,
-            pool=source.rules.pool,
+            origin=source.origin,
+            kind=entry.spec.kind if entry else "",
+            pool=entry.pool if entry else "",
             task=source.task,
             group=option.group_name,
             target=option.target,
@@ -238,12 +243,12 @@ class OrderDispatcher:
         for record in records:
             self.journal.add("label_requests", record, order.number)
         if priced.records is not None:
-            self.market.candidates[order.origin].orders[order] = LabelOrder(order, priced.records)
+            self.receiver.requests[order] = LabelRequest(order, priced.records)
+            self.opened.view.is_behind = True
         return order
 
     def _log(self, order: OrderRow) -> None:
-        has_records = order.task == "labels" and order.origin in self.market.candidates
-        self.sent.add(order, self._label_order(order).numbers if has_records else [])
+        self.sent.add(order, self.receiver.requests[order].numbers if order.task == "labels" else [])
 
     def _call(self, order: OrderRow, again: bool) -> None:
         option = self.options[order]
@@ -259,17 +264,14 @@ class OrderDispatcher:
         connector.start(call).add_done_callback(lambda done: self.replies.put((order, done)))
 
     def as_sent(self, order: OrderRow) -> Order:
-        records = self._label_order(order).records if order.task == "labels" else None
+        records = self.receiver.requests[order].records if order.task == "labels" else None
         return self._for_connector(order.order_id, order.count, self.options[order], order.cursor, records)
 
     def _for_connector(self, key: str, count: int, option: OrderOption, cursor: str, records: pa.Table | None) -> Order:
         rows = None if records is None else as_dicts(visible(records, also=(RECORD,)))
         return Order(key, count, self.receiver.json.load(cursor), option.group, rows)
 
-    def _label_order(self, order: OrderRow) -> LabelOrder:
-        return self.market.candidates[order.origin].orders[order]
-
-    def _option_of(self, order: OrderRow, source: LiveSource) -> OrderOption:
+    def _option_of(self, order: OrderRow, source: Seller) -> OrderOption:
         """An order whose group or listing the campaign no longer names is collected all the same."""
         is_current = order.listing in (None, source.listing)
         if option := next((each for each in source.options if each.target == order.target and is_current), None):

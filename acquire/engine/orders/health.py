@@ -1,39 +1,43 @@
 """Decides when a source is sold out, or has failed so often that it is set aside."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
+from acquire.core.errors import listed
+from acquire.engine.orders.label_request import NewAnswers
 from acquire.ledger.facts import OrderRow, Outcome
 from acquire.records.open_ledger import OpenLedger
 from acquire.sources.base import Delivery
 from acquire.vendors.connector_thread import FIRST_PAUSE, LONGEST_PAUSE, Answer, Reply
-from acquire.vendors.live_source import LiveSource, OrderOption
+from acquire.vendors.live_source import LiveLabeller, OrderOption, Seller
 
 EMPTY_REPLIES, EXPLAINED_EMPTY_REPLIES = 4, 2
 FAILURES, FAILURES_OF_A_PROVEN_SOURCE = 4, 8
 LONGEST_PAUSE_IN_DOUBT = 60  # seconds, for a source that has never delivered: each further try may be booked too
 REPEATS = 50
 REPEATS_FOR_EACH_NEW = 5  # the last record of a small stock takes about as many draws as the stock has records
-UNSURE_LABELS = 50  # a labeller none of whose first labels reaches the threshold is set aside after this many
+FIRST_ANSWERS = 50  # a labeller none of whose first answers can be used is set aside after this many
 LONG_PAUSE = 10  # seconds, past which the user is told what is waited for
 CANCELLED = "its order was cancelled. To order from it again, run with --reopen"
 
 
-def close_from_facts(sources: list[LiveSource], opened: OpenLedger) -> None:
+def close_from_facts(sources: list[Seller], opened: OpenLedger) -> None:
     """Sold out holds until the campaign file is edited, and cancelled until the source is reopened."""
     by_name = {source.name: source for source in sources}
     for event in opened.facts.events:
         if (source := by_name.get(event.source)) and event.event in ("cancelled", "reopened"):
-            source.closed = f"{CANCELLED} {source.rules.name}" if event.event == "cancelled" else ""
+            source.closed = f"{CANCELLED} {source.origin}" if event.event == "cancelled" else ""
         if source and event.event in ("sold_out", "reopened") and event.version == opened.version.version:
             for option in source.options:
                 if event.event == "reopened" or event.group == option.group_name:
                     option.sold_out = event.event == "sold_out"
     for source in sources:
-        if source.rules.spec.exclude or {source.name, source.rules.name} & set(opened.campaign.without):
+        entry = opened.spec.sources.get(source.origin) or opened.spec.labellers[source.origin]
+        if entry.exclude or {source.name, source.origin} & set(opened.campaign.without):
             source.limit = 0
 
 
@@ -43,15 +47,21 @@ class SourceHealth:
     def __init__(self, opened: OpenLedger, say: Callable[[str], None]) -> None:
         self.opened, self.view, self.say = opened, opened.view, say
         self.empties, self.repeats, self.owned = Counter[OrderOption](), Counter[OrderOption](), Counter[OrderOption]()
-        self.failing_since: dict[LiveSource, float] = {}
-        self.unsure: defaultdict[LiveSource, list[float]] = defaultdict(list)  # the confidence of each such label
-        self.known_to_pause = set[LiveSource]()
+        self.failing_since: dict[Seller, float] = {}
+        answers = self.view.stored.answers
+        self.have_voted = {labeller.name for labeller in answers.labellers if answers.has_voted(labeller)}
+        self.unusable: defaultdict[Seller, list[NewAnswers]] = defaultdict(list)  # of those that have not
+        self.known_to_pause = set[Seller]()
         self.changes = 0  # how often the options or their worth have changed
 
     def delivered(self, option: OrderOption, order: OrderRow, delivery: Delivery) -> None:
         source = option.source
         self.changes += bool(source.failures)
-        source.failures, self.empties[option] = 0, 0 if order.delivered else self.empties[option] + 1
+        is_fault_of_records = order.task == "labels" and source.account.delivered and not delivery.note
+        source.failures, self.empties[option] = (
+            0,
+            0 if order.delivered or is_fault_of_records else self.empties[option] + 1,
+        )
         self.failing_since.pop(source, None)
         if order.note and self.empties[option] >= EXPLAINED_EMPTY_REPLIES and source.connector:
             self.set_aside(source, f"its last orders brought nothing that can be used: {order.note[:300]}")
@@ -71,20 +81,41 @@ class SourceHealth:
             self.say(f"{option.source.name} is taken to be sold out: its last {count:,} records were duplicates.")
             self._sold_out(option)
 
-    def labelled(self, labeller: LiveSource, confidence: np.ndarray) -> None:
-        """These labels have come, and none of this labeller's has yet reached the threshold."""
-        spec, unsure = labeller.rules.spec, self.unsure[labeller]
-        unsure += confidence.tolist()
-        if np.isnan(confidence).all():
+    def largest_order(self, labeller: LiveLabeller) -> float:
+        """Its first order is small, where that costs no fee or wait."""
+        if labeller.name in self.have_voted or not labeller.connector or labeller.is_slow or labeller.price_list.fee:
+            return math.inf
+        return max(FIRST_ANSWERS, labeller.terms.min_order)
+
+    def answered(self, labeller: LiveLabeller, new: NewAnswers, has_vote: bool) -> None:
+        """A labeller none of whose answers can be used is soon stopped. An edit may yet make them count."""
+        if has_vote:
+            self.have_voted.add(labeller.name)
+        if labeller.name in self.have_voted or labeller.closed:
+            return
+        self.unusable[labeller].append(new)
+        rules, confidence = labeller.rules, np.concatenate([each.confidence for each in self.unusable[labeller]])
+        is_on_trial = labeller.connector and (not rules.source or self.view.spec.sources[rules.source].trial)
+        if rules.is_machine and rules.threshold and np.isnan(confidence).all():
             self.set_aside(labeller, "its labels come with no confidence, so none can reach the threshold")
-        elif len(unsure) >= UNSURE_LABELS and labeller.connector and spec.trial:
+        elif len(confidence) < FIRST_ANSWERS or not is_on_trial:
+            return
+        elif (confidence < rules.threshold).any():
             self.set_aside(
                 labeller,
-                f"none of its {len(unsure):,} labels has reached threshold = {spec.threshold:g}; the surest had "
-                f"{np.nanmax(unsure):g}. Lower the threshold and they will count, or set trial = false to go on",
+                f"none of its {len(confidence):,} labels has reached threshold = {rules.threshold:g}; the surest had "
+                f"{np.nanmax(confidence):g}. Lower the threshold and they will count, or set trial = false to go on",
+            )
+        else:
+            said = Counter(text[:40] for each in self.unusable[labeller] for text in each.texts.to_pylist())
+            commonest = listed([f'"{text}"' for text, _ in said.most_common(3)])
+            self.set_aside(
+                labeller,
+                f"none of its {len(confidence):,} answers names a class. It has said {commonest}. "
+                "List such words under [data], or map them with the labeller's `values`, and those answers will count",
             )
 
-    def tell_of_pauses(self, sources: list[LiveSource]) -> None:
+    def tell_of_pauses(self, sources: list[Seller]) -> None:
         for source in sources:
             if source.pause > LONG_PAUSE and source not in self.known_to_pause:
                 self.known_to_pause.add(source)
@@ -112,7 +143,7 @@ class SourceHealth:
         else:
             connector.pause(min(FIRST_PAUSE * 3 ** (source.failures - 1), source.terms.patience / 4))
 
-    def set_aside(self, source: LiveSource, why: str) -> None:
+    def set_aside(self, source: Seller, why: str) -> None:
         source.closed = why = why.rstrip(".")
         self.say(f"{source.name} is set aside: {why}")
         self._event(source.name, None, "set_aside", why)

@@ -14,12 +14,12 @@ from acquire.core import values
 from acquire.core.errors import InputError, listed
 from acquire.core.money import from_nanos, to_nanos
 from acquire.engine.buying.market import Market
-from acquire.engine.label_orders import NewLabels
 from acquire.engine.orders.health import SourceHealth
+from acquire.engine.orders.label_request import LabelRequest, NewAnswers
 from acquire.engine.orders.masking import masked_records, masked_reply
 from acquire.ledger.facts import OrderRow, OrderState, Outcome, is_rejected
-from acquire.ledger.record_store import RECORD
 from acquire.records import numbering
+from acquire.records.answers import labels_in
 from acquire.records.columns import without_reserved_names
 from acquire.records.rules import Batch
 from acquire.sources.base import Delivery
@@ -49,6 +49,7 @@ class Receiver:
         self.health = SourceHealth(self.opened, say)
         self.json = SecretJson(self.view.campaign.secrets, self.opened.facts.ledger.campaign)
         self.receipts: list[Receipt] = []
+        self.requests: dict[OrderRow, LabelRequest] = {}  # of the open orders for labels
         # A reply from these may hold a record that was erased, so none is kept. A poll repeats what came before.
         self.sends_erased = {
             order.origin for order in self.accounts.open.values() if self.view.outcomes[order.origin][Outcome.ERASED]
@@ -75,10 +76,11 @@ class Receiver:
             note, raw = f"The reply could not be read: {error}", delivery.raw or delivery.records
             return self._without_delivery(option, order, Reply(Answer.UNKNOWN, note=note, raws=(raw,)))
         is_done = delivery.done or order.ticket is None
-        if isinstance(arrived, NewLabels):
+        if isinstance(arrived, NewAnswers):
             if arrived.billed or is_done:
-                self.accounts.pay(order, arrived.billed, arrived.sizes)
-            self._book_labels(order, arrived, made_by or order.source)
+                sizes = self.requests[order].sizes(arrived.billed, self.view.rules)
+                self.accounts.pay(order, len(arrived.billed), sizes)
+            self._book_answers(option, order, arrived, made_by or order.source)
         elif len(arrived[1]) or is_done:
             outcomes = self._book_records(option, order, *arrived)
             if len(outcomes):
@@ -131,15 +133,15 @@ class Receiver:
         else:
             self.health.failed(option, reply, note)
 
-    def _read(self, order: OrderRow, delivery: Delivery) -> NewLabels | tuple[pa.Table, Batch]:
+    def _read(self, order: OrderRow, delivery: Delivery) -> NewAnswers | tuple[pa.Table, Batch]:
         """What is new in a delivery: labels, or records as they came and as they are judged."""
         self.json.dump(delivery.cursor)  # a bad cursor or cost must fail here, before anything is booked
         _metered(delivery)
-        rules, source = self.view.rules, self.view.rules.sources[order.origin]
-        table = masked_records(values.to_table(delivery.records), self.view.campaign)
+        rules, table = self.view.rules, masked_records(values.to_table(delivery.records), self.view.campaign)
         table.validate(full=True)
         if order.task == "labels":
-            return self.market.candidates[order.origin].orders[order].read(table, rules)
+            return self.requests[order].read(table, rules)
+        source = rules.sources[order.origin]
         delivered = rules.with_media(without_reserved_names(table.slice(order.delivered)), source)
         batch = rules.evaluate(rules.rename_and_map(delivered, source), source)
         if not (erased := self.view.is_erased(delivered, batch.table, source)).any():
@@ -154,15 +156,12 @@ class Receiver:
         costs = self.accounts.pay(order, len(batch), batch.sizes)
         if not len(batch):
             return batch.faults
-        first, source = self.opened.facts.next_record, option.source
+        source = option.source
         outcomes, before, hits = self.view.add_records(order, batch)
         self.accounts.refund(order, outcomes, costs)
         self.journal.deliver(order, outcomes, costs, delivered, start)
         self.market.overlap.bought(batch.keys, outcomes, source.rules)
-        if order.task == "candidates":
-            numbered = batch.table.append_column(RECORD, pa.array(np.arange(first, first + len(batch))))
-            self.market.candidates[order.origin].add(numbered.filter(outcomes <= Outcome.SURPLUS))
-        elif not (outcomes == Outcome.OWNED_BEFORE).all():
+        if not source.labeller and not (outcomes == Outcome.OWNED_BEFORE).all():
             self.receipts.append(Receipt(option, len(batch), hits, int(np.count_nonzero(before))))
         if source.connector and before.any() and numbering.is_watched(self.view.rules):
             for owner in set(before[before > 0].tolist()) - {source.rules.number}:
@@ -170,35 +169,23 @@ class Receiver:
                     self.shared_ids[order.origin, owner].append(batch.table.filter(before == owner)[: numbering.SAMPLE])
         return outcomes
 
-    def _book_labels(self, order: OrderRow, labels: NewLabels, made_by: str) -> None:
-        records, spec = labels.batch.table[RECORD].to_pylist(), self.view.rules.sources[order.origin].spec
-        # People give no confidence. A machine that gives none has not reached any threshold.
-        unsure = np.isnan(labels.confidence) & (spec.kind == "autolabelled") & (spec.threshold > 0)
-        accepted = ~(labels.confidence < spec.threshold) & ~unsure
-        confidence = [None if np.isnan(sure) else sure for sure in labels.confidence.tolist()]
-        whence = made_by, made_by == order.origin, self.opened.facts.next_record
-        for record, *label in zip(records, labels.texts, confidence, accepted.tolist(), strict=True):
-            self.journal.add("labels", record, order.number, *label, *whence)
-        for record, error in labels.errors.items():
+    def _book_answers(self, option: OrderOption, order: OrderRow, new: NewAnswers, made_by: str) -> None:
+        self.requests[order].add(new)
+        is_vote = [
+            label is not None for label in labels_in(new.texts, new.confidence, option.source.rules, self.view.rules)
+        ]
+        confidence = [None if np.isnan(sure) else sure for sure in new.confidence.tolist()]
+        whence = made_by, made_by == order.origin and not option.source.connector, self.opened.facts.next_record
+        answers = zip(new.records, new.workers, new.texts.to_pylist(), confidence, is_vote, strict=True)
+        for record, worker, *answer in answers:
+            self.journal.add("labels", record, order.number, *answer, *whence, worker)
+        for record, error in new.errors.items():
             self.journal.add("label_failures", record, order.number, error)
-        if labels.errors:
-            order.note = listed(list(dict.fromkeys(labels.errors.values())), 3)
-        candidates = self.market.candidates[order.origin]
-        candidates.has_labels |= accepted.any()
-        sent = candidates.orders[order]
-        sent.awaited -= {*records, *labels.errors}
-        if records and order.label_column == self.view.spec.data.label:
-            self._count_labelled(order, labels.batch, accepted & ~np.isin(records, list(sent.unusable)))
-        if records and not candidates.has_labels:
-            self.health.labelled(self.market.by_name[order.source], labels.confidence)
-
-    def _count_labelled(self, order: OrderRow, batch: Batch, usable: np.ndarray) -> None:
-        """`accept` may reject a record for the label that it has got."""
-        self.view.add_labels(order, batch, usable & (batch.faults == 0))
-        if len(rejected := np.flatnonzero(usable & (batch.faults != 0))):
-            self.journal.correct_outcomes(batch.table[RECORD].to_numpy()[rejected], batch.faults[rejected])
-            np.add.at(self.view.outcomes[order.origin], batch.faults[rejected], 1)
-            self.view.outcomes[order.origin][Outcome.KEPT] -= len(rejected)
+        if new.errors:
+            order.note = listed(list(dict.fromkeys(new.errors.values())), 3)
+        if new.records:
+            self.view.is_behind = True
+            self.health.answered(option.source, new, any(is_vote))
 
     def _pass_owned_records(self, order: OrderRow, outcomes: np.ndarray, delivery: Delivery) -> None:
         """A first page of owned records, whose export names this source: move a counting cursor past all of them."""
@@ -225,9 +212,8 @@ class Receiver:
         if (cost := _metered(delivery)) and not self.accounts.meter(order, cost):
             billed = self.view.spec.show(from_nanos(cost))
             self.health.set_aside(source, f"it billed {billed}, more than the worst case that it gave")
-        if delivery.raw is not None and (
-            order.delivered != order.count or is_rejected(self.view.arrivals[source.rules].recent).any()
-        ):
+        has_rejections = order.task != "labels" and is_rejected(self.view.arrivals[source.rules].recent).any()
+        if delivery.raw is not None and (order.delivered != order.count or has_rejections):
             self._keep_reply(order, delivery.raw)
         self._move_cursor(option, order, delivery)
         note = delivery.note or (order.note if order.task == "labels" else "")
@@ -235,8 +221,8 @@ class Receiver:
         self.health.delivered(option, order, delivery)
 
     def _ended(self, order: OrderRow) -> None:
-        if order.task == "labels" and order.origin in self.market.candidates:
-            self.market.candidates[order.origin].ended(order)
+        if self.requests.pop(order, None):
+            self.view.is_behind = True
 
     def _keep_reply(self, order: OrderRow, raw: Any) -> None:
         if order.origin not in self.sends_erased:

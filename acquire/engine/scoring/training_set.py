@@ -48,9 +48,9 @@ class TrainingSet:
             records, found = table[RECORD].to_numpy(), rules.classify(table, source)
             orders, derived = stored.order[records], np.full(len(records), source.is_generated)
             if source.spec.labelled_later:
-                derived = np.asarray(pc.starts_with(stored.label_facts("made_by", records).fill_null(""), MODEL_NAME))
-                orders = stored.label_facts("order", records).fill_null(0).to_numpy()
-                found[stored.label_rows(records) < 0] = -1
+                derived = np.asarray(pc.starts_with(stored.labels.of(records, "made_by").fill_null(""), MODEL_NAME))
+                orders = stored.labels.of(records, "order").fill_null(0).to_numpy()
+                found[stored.labels.rows(records) < 0] = -1
             tables.append(_with_origin(table, source.spec.kind, source.name))
             groups.append(found)
             facts.append(np.array([orders, records, records, derived]))

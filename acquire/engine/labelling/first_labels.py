@@ -1,4 +1,4 @@
-"""Buys unlabelled records, chooses among them, and has the chosen ones labelled."""
+"""Buys unlabelled records, chooses among them, and has the chosen ones labelled, so that they count."""
 
 import math
 from dataclasses import replace
@@ -9,31 +9,37 @@ import pyarrow as pa
 from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.engine.buying.market import Market
-from acquire.engine.buying.trial import FIRST_ORDER
 from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import WITHHELD, has_value, with_column
 from acquire.strategies.selectors import select
-from acquire.vendors.live_source import OrderOption
+from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption
 
 LEAST_CHOICE = 25
 MOST_LABELS_TRIED = 100
 
 
-class Labelling:
+class FirstLabels:
     """Works through some queries to a source whose records are labelled later. A query is one record looked at."""
 
-    def __init__(self, option: OrderOption, market: Market, dispatcher: OrderDispatcher, model: CurrentModel) -> None:
-        self.option, self.labeller, self.source = option, option.parties[1], option.source.rules
+    def __init__(
+        self, option: OrderOption[LiveSource], market: Market, dispatcher: OrderDispatcher, model: CurrentModel
+    ) -> None:
+        self.option, self.source, self.market = option, option.source.rules, market
         self.view, self.dispatcher, self.model = market.view, dispatcher, model
-        self.candidates = market.candidates[self.source.name]
         self.begin(0)
-        self.chosen = self.candidates.table[:0]  # to be sent
-        self.passed_over: list[pa.Table] = []  # no group or pool needed them in this purchase
 
     def begin(self, queries: int) -> None:
         self.wanted, self.has_moved = queries, False
+        self.has_nothing_to_label = False
+        self.to_buy = self.bought = 0  # records, before the next choice among them
+        self.chosen = pa.table({})  # to be sent
+
+    @property
+    def labeller(self) -> LiveLabeller:
+        assert self.option.source.labeller
+        return self.option.source.labeller
 
     @property
     def is_active(self) -> bool:
@@ -41,43 +47,45 @@ class Labelling:
 
     def next_order(self, missing: np.ndarray, money: int) -> PricedOrder | None:
         """For more records, or for the next labels. If there is none, the work has ended."""
-        spec, labeller = self.source.spec, self.labeller.source
-        while self.wanted and not len(self.chosen) and self.labeller.is_open:
-            count = min(self.wanted, self._most_at_once())
+        spec, labeller = self.source.spec, self.labeller
+        while self.wanted and not len(self.chosen) and labeller.option.is_open:
+            count, waiting = min(self.wanted, self._most_at_once()), self._waiting(missing)
             # The choice stays as wide as `candidates` says over the whole campaign; what was not chosen is still there.
             spare = math.ceil((spec.records_per_label - 1) * (labeller.account.bought + count))
-            lacking = count + spare - self.candidates.count
+            if not self.bought:
+                self.to_buy = count + spare - len(waiting)
+            lacking = self.to_buy - self.bought
             can_buy = lacking > 0 and self.option.is_open
             if can_buy and (order := self.dispatcher.price(self.option, max(lacking, spec.min_order), money)):
-                self.has_moved = True
+                self.has_moved, self.bought = True, self.bought + order.count
                 return order
-            if not self.candidates.count:
+            self.bought = 0
+            if not len(waiting):
+                self.has_nothing_to_label = not self.option.is_open
                 break
-            self._choose(count, missing)
-        can_send = len(self.chosen) and self.labeller.is_open
-        order = self.dispatcher.price(self.labeller, len(self.chosen), money, self.chosen) if can_send else None
+            self._choose(waiting, count, missing)
+        can_send = len(self.chosen) and labeller.option.is_open
+        order = self.dispatcher.price(labeller.option, len(self.chosen), money, self.chosen) if can_send else None
         if not order or order.records is None:
-            self.candidates.add(self.chosen)
             self.wanted, self.chosen = 0, self.chosen[:0]
             return None
         self.chosen, self.has_moved = self.chosen[order.count :], True
         return order if labeller.connector else replace(order, labels=self._label_here(order.records))
 
-    def end(self) -> None:
-        for table in [self.chosen, *self.passed_over]:
-            self.candidates.add(table)
-
     def _most_at_once(self) -> int:
         """Few records are bought until the labeller has been seen to work, where a small order costs no fee or wait."""
-        labeller, parties = self.labeller.source, self.option.parties
-        is_tried = self.source.spec.trial and labeller.connector and not self.candidates.has_labels
-        if is_tried and not any(party.source.is_slow or party.prices.fee for party in parties):
-            return max(FIRST_ORDER, labeller.terms.min_order)
-        return self.wanted
+        if not self.source.spec.trial or self.option.source.is_slow or self.option.prices.fee:
+            return self.wanted
+        return int(min(self.wanted, self.dispatcher.receiver.health.largest_order(self.labeller)))
 
-    def _choose(self, count: int, missing: np.ndarray) -> None:
-        method, labeller, table = self.source.spec.select, self.labeller.source, self.candidates.table
-        count, seed = min(count, len(table)), self.view.spec.seed + len(self.view.facts.orders)
+    def _waiting(self, missing: np.ndarray) -> pa.Table:
+        """The records that a label could make count toward what is missing."""
+        table = self.view.stored.table(self.market.awaiting_labels(self.option.source).marks)
+        return table.filter(self._could_count(table, missing)) if len(table) else table
+
+    def _choose(self, table: pa.Table, count: int, missing: np.ndarray) -> None:
+        method, labeller, rules = self.source.spec.select, self.labeller, self.view.rules
+        seed = self.view.spec.seed + len(self.view.facts.orders)
         if method != "random" and not labeller.is_slow and self.model.is_free:
             # Where training is free and labels are quick, the model learns from each part before it chooses the next.
             count = min(count, max(LEAST_CHOICE, self.model.records // 3, labeller.terms.min_order))
@@ -89,24 +97,20 @@ class Labelling:
         elif (chances := self.model.predict(table)[1]) is not None:
             rows = select(method, count, probabilities=chances, seed=seed)
         else:
-            raise InputError(
-                f'[sources.{self.source.name}] select = "{method}" needs a model that gives probabilities.'
-            )
-        drawn, self.wanted = self.candidates.take(rows), self.wanted - count
-        useful = self._could_count(drawn, missing)
-        if useful.any():  # the smallest order is paid for anyway
-            useful[np.flatnonzero(~useful)[: max(labeller.terms.min_order - useful.sum(), 0)]] = True
-        self.chosen = drawn.filter(useful).combine_chunks()
-        if not useful.all():
-            self.passed_over.append(drawn.filter(~useful))
-            self.has_moved = True
-            self.view.history[self.source.name, None].add(int((~useful).sum()), np.zeros(len(missing), np.int64), 0)
+            raise InputError(f'{self.source.place} select = "{method}" needs a model that gives probabilities.')
+        drawn, self.wanted = table.take(rows), self.wanted - count
+        if not rules.sorts_by_label:
+            needed = self.view.counts.needed(rules.classify(drawn, self.source), rules.sizes(drawn), missing)
+            # The smallest order is paid for anyway.
+            needed[np.flatnonzero(~needed)[: max(labeller.terms.min_order - needed.sum(), 0)]] = True
+            drawn = drawn.filter(needed)
+        self.chosen = drawn.combine_chunks()
 
     def _could_count(self, table: pa.Table, missing: np.ndarray) -> np.ndarray:
         """A label is not bought for a record that no label could put in a group or pool that is short."""
         rules, label = self.view.rules, self.view.spec.data.label or ""
         if not rules.sorts_by_label:
-            return self.view.counts.needed(rules.classify(table, self.source), rules.sizes(table), missing)
+            return np.append(missing > 0, False)[rules.classify(table, self.source)].any(axis=1)
         listed = [
             text
             for each in rules.all_sets

@@ -1,0 +1,44 @@
+"""The classes or tags that a campaign lists, and which of them an answer names."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from acquire.core.values.text import fold, spell
+
+_NO_TAGS = ("none", "no tags")
+
+
+class Classes:
+    """A label is kept as text: a class as the campaign spells it, or tags as a JSON list in the campaign's order.
+
+    >>> Classes({"refund": "", "lost card": ""}).named_by(" Lost  Card")
+    'lost card'
+    >>> Classes({"a": "", "b": ""}, are_tags=True).named_by("B; a")
+    '["a", "b"]'
+    """
+
+    def __init__(self, descriptions: Mapping[str, str], are_tags: bool = False) -> None:
+        self.descriptions, self.are_tags = descriptions, are_tags
+        self._by_folded = {fold(name): name for name in descriptions}
+
+    def named_by(self, answer: str) -> str | None:
+        """None if it names no class, or has a tag that is not listed."""
+        if not self.are_tags:
+            return self._by_folded.get(fold(answer))
+        tags = {fold(spell(tag)) for tag in self._tags_in(answer)}
+        if not tags <= self._by_folded.keys():
+            return None
+        return spell([name for folded, name in self._by_folded.items() if folded in tags])
+
+    def _tags_in(self, answer: str) -> list[Any]:
+        if fold(answer) in self._by_folded:
+            return [answer]
+        if fold(answer) in _NO_TAGS:
+            return []
+        try:
+            listed = json.loads(answer)
+        except ValueError:
+            listed = None
+        return listed if isinstance(listed, list) else [tag for tag in re.split("[,;|]", answer) if tag.strip()]
