@@ -1,6 +1,10 @@
-"""Secrets come from the environment, and are taken out of whatever is stored or shown."""
+"""Secrets come from the environment, and are taken out of whatever is stored or shown.
+
+Whatever is given as ${NAME} is one. They are gathered in a dict, from each way to spell one to the name of its mask.
+"""
 
 import base64
+import html
 import json
 import os
 import re
@@ -10,7 +14,11 @@ from urllib.parse import quote, quote_plus, unquote
 
 from acquire.core.errors import InputError
 
-SHORTEST = 8  # a shorter value would match ordinary text, unless the campaign itself uses it as a secret
+SHORTEST = 8  # a shorter word or number would match ordinary text, unless its name says that it is a secret
+SHORTEST_KEY = 4
+TELLING = 16  # characters, from which the start of a key is masked though the rest was cut off
+PLAIN = "$"  # begins the mask of a value that cannot be a key, such as a folder or the name of a country
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,7})(?:,? |$))+|\d{1,7}|\d{4}-\d\d-\d\d")
 _SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|(api|access|secret|private|subscription)[_-]key|token|secret|password|passwd|authorization|cookie)$",
     re.IGNORECASE,
@@ -56,38 +64,84 @@ def expand(value: Any, found: dict[str, str], place: str, key: str = "", needed:
             if not needed:
                 continue
             raise InputError(f"{place}: the environment variable {name} is not set.")
-        is_secret = _SECRET_VARIABLE.search(name) or any(f"${{{name}}}" in part for part in secret_parts)
-        for secret in [os.environ[name]] if is_secret else _in_url(os.environ[name]):
-            found |= _spellings(secret, name)
+        is_named = bool(_SECRET_VARIABLE.search(name)) or any(f"${{{name}}}" in part for part in secret_parts)
+        found |= _masks(os.environ[name], name, is_named, found)
     return _REFERENCE.sub(lambda match: os.environ.get(match[1], match[0]), value)
 
 
+def keys_among(found: Mapping[str, str]) -> dict[str, str]:
+    """Those that may be keys. The others may stand in a record, and may say what is on sale."""
+    return {secret: name for secret, name in found.items() if not name.startswith(PLAIN)}
+
+
 def redact(text: str, found: Mapping[str, str], tag: str = "") -> str:
-    for secret in sorted(found, key=len, reverse=True):
-        text = text.replace(secret, _mask(found[secret], tag))
+    """A message may quote only the start of a key, or have it in another case. With a `tag`, it can be restored."""
+    text = _replace(text, {secret: f"<{name}{tag}>" for secret, name in found.items()})
+    if tag:
+        return text
+    for secret, name in keys_among(found).items():
+        if len(secret) >= TELLING and secret[:TELLING].lower() in text.lower():
+            rest = "".join(f"{re.escape(letter)}?" for letter in secret[TELLING:])
+            text = re.sub(re.escape(secret[:TELLING]) + rest, f"<{name}>", text, flags=re.IGNORECASE)
     return text
+
+
+def without_keys(text: str, found: Mapping[str, str]) -> str:
+    """The same text whichever keys are in use, and whatever their variables are called."""
+    return _replace(text, dict.fromkeys(keys_among(found), "<key>"))
 
 
 def restore(text: str, found: Mapping[str, str], tag: str) -> str:
-    """Undo `redact`, for a cursor that holds a secret. A vendor cannot know `tag`, so cannot ask for another's."""
+    """Undo `redact` with today's keys. A vendor cannot know `tag`, so cannot ask for another's secret."""
     for secret, name in found.items():
-        text = text.replace(_mask(name, tag), secret)
+        if not name.endswith("*") and f"<{name}" in text:
+            for place, form in enumerate(_forms(secret)):
+                text = text.replace(f"<{name}{'*' * place}{tag}>", form)
     return text
 
 
-def _mask(name: str, tag: str) -> str:
-    return f"<{name}{tag}>"
+def _replace(text: str, masks: Mapping[str, str]) -> str:
+    """In one pass, so that no secret is looked for in another's mask."""
+    present = sorted((secret for secret in masks if secret in text), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, present)), lambda match: masks[match[0]], text) if present else text
+
+
+def _masks(value: str, name: str, is_named: bool, found: Mapping[str, str]) -> dict[str, str]:
+    """For one variable: its whole value, and any key inside it, as in "Bearer KEY" or in an address."""
+    is_address = "://" in value
+    parts = _in_url(value)
+    pieces = re.findall(r"[?&][^=&]*=([^&#]+)", value) if is_address else re.split(r"[\s:]+", value)
+    parts += [piece for piece in pieces if len(piece) >= SHORTEST and piece != value and not _is_plain(piece)]
+    if is_named or not (is_address or _is_plain(value)):
+        parts, masks = [value, *parts], {}
+    else:
+        masks = _spellings(value, PLAIN + name) if len(value) >= SHORTEST and value not in found else {}
+    for place, part in enumerate(dict.fromkeys(parts)):
+        masks |= _spellings(part, f"{name}.{place}" if place else name)
+    return masks
+
+
+def _is_plain(value: str) -> bool:
+    """Whether it is words, a small number, a date or a path."""
+    return bool(_WORDS.fullmatch(value)) or os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
 
 
 def _in_url(text: str) -> list[str]:
     return [password or key for password, key in _IN_URL.findall(text)]
 
 
-def _spellings(secret: str, name: str) -> dict[str, str]:
-    """The secret as it may come back: plain, in a URL, in JSON or in a header."""
-    encoded = base64.b64encode(os.fsencode(secret)).decode()
+def _forms(secret: str) -> list[str]:
+    """The secret as it may come back: plain, in a URL, in JSON, in a header, in a page or in an error."""
     plain = os.fsencode(secret)
-    forms = dict.fromkeys(
-        [secret, quote(plain, safe=""), quote_plus(plain), unquote(secret), json.dumps(secret)[1:-1], encoded]
-    )
-    return {form: name + "*" * place for place, form in enumerate(forms) if len(form) >= 4}
+    in_url = [quote(plain, safe=""), quote_plus(plain), unquote(secret)]
+    in_text = [json.dumps(secret)[1:-1], base64.b64encode(plain).decode(), html.escape(secret), repr(secret)[1:-1]]
+    return [secret, *in_url, *in_text, quote(plain)]
+
+
+def _spellings(secret: str, name: str) -> dict[str, str]:
+    """Each form's mask has as many stars as its place among the forms, so that another key can take its place."""
+    found: dict[str, str] = {}
+    for place, form in enumerate(_forms(secret)):
+        if len(secret) >= SHORTEST_KEY:
+            found.setdefault(form, name + "*" * place)
+    return found

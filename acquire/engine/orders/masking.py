@@ -8,23 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acquire.campaign.spec import CampaignFile
-from acquire.core import values
+from acquire.core import secrets, values
 
 SHORTEST_SECRET = 16  # in a record; a shorter one may be the record's own text
 
 
 def masked_records(table: pa.Table, campaign: CampaignFile) -> pa.Table:
     """A vendor may echo a key: in a value, in bytes, or as the name of a field."""
-    pattern = "|".join(re.escape(secret) for secret in campaign.secrets if len(secret) >= SHORTEST_SECRET)
+    keys = {key: name for key, name in secrets.keys_among(campaign.secrets).items() if len(key) >= SHORTEST_SECRET}
+    pattern = "|".join(map(re.escape, keys))
     if not pattern:
         return table
     columns = [
-        values.to_table([{"cell": _masked(cell, campaign)} for cell in values.to_python(column)])[0]
+        values.to_table([{"cell": _masked(cell, keys)} for cell in values.to_python(column)])[0]
         if _holds(column, pattern)
         else column
         for column in table.columns
     ]
-    names = [campaign.redact(name) if re.search(pattern, name) else name for name in table.column_names]
+    names = [secrets.redact(name, keys) for name in table.column_names]
     return pa.table(columns, names)
 
 
@@ -36,7 +37,8 @@ def masked_reply(raw: Any, campaign: CampaignFile) -> bytes:
             raw = json.dumps(raw, default=repr)
         except (TypeError, ValueError):
             raw = repr(raw)
-    return _masked(raw if isinstance(raw, bytes) else raw.encode(errors="backslashreplace"), campaign)
+    text = raw.decode(errors="surrogateescape") if isinstance(raw, bytes) else raw
+    return campaign.redact(text).encode(errors="surrogateescape" if isinstance(raw, bytes) else "backslashreplace")
 
 
 def _holds(column: pa.ChunkedArray, pattern: str) -> bool:
@@ -46,11 +48,11 @@ def _holds(column: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
-def _masked(value: Any, campaign: CampaignFile) -> Any:
+def _masked(value: Any, keys: dict[str, str]) -> Any:
     if isinstance(value, bytes):
-        return campaign.redact(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return secrets.redact(value.decode(errors="surrogateescape"), keys).encode(errors="surrogateescape")
     if isinstance(value, dict):
-        return {_masked(key, campaign): _masked(item, campaign) for key, item in value.items()}
+        return {_masked(name, keys): _masked(item, keys) for name, item in value.items()}
     if isinstance(value, list):
-        return [_masked(item, campaign) for item in value]
-    return campaign.redact(value) if isinstance(value, str) else value
+        return [_masked(item, keys) for item in value]
+    return secrets.redact(value, keys) if isinstance(value, str) else value
