@@ -6,6 +6,7 @@ from decimal import ROUND_FLOOR, Decimal
 
 from acquire.campaign.spec import DataSpec
 from acquire.core import units
+from acquire.core.currency import check_dollars
 from acquire.core.errors import InputError
 from acquire.core.money import MOST, PLACES, sign
 
@@ -60,10 +61,9 @@ class RecordSize:
         """The price, and whether it is for each unit of a record's own size rather than for each record."""
         if re.match(r"\D*-\s*[\d.]", text):
             raise InputError(f"{place}: {text} is negative.")
-        if "$" in text and not self.currency.endswith("D"):  # the codes of dollars end so
-            raise InputError(f'{place}: "{text}" is in dollars, and the campaign\'s currency is {self.currency}.')
         plain = text.replace(sign(self.currency).strip(), "").replace(self.currency, "")
         try:
+            check_dollars(text, self.currency)
             price = units.parse_price(plain, per=self.unit, task=self.data.task, language=self.data.language)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

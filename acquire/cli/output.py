@@ -54,3 +54,7 @@ def errors_as_messages(as_json: bool) -> Iterator[None]:
         if as_json:
             echo_json({"error": str(error)})
         sys.exit(getattr(error, "exit_code", 1))
+    except Exception as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt) or "Query interrupted" in str(error):
+            raise click.Abort from None  # as DuckDB reports Ctrl-C
+        raise

@@ -8,6 +8,7 @@ from acquire.core.errors import InputError
 from acquire.core.grammar import parse_number
 
 _DOLLARS = {"USD", "AUD", "CAD", "HKD", "NZD", "SGD", "TWD", "MXN", "ARS", "CLP", "COP"}
+_DOLLARS |= {"BBD", "BMD", "BND", "BSD", "BZD", "FJD", "GYD", "JMD", "KYD", "LRD", "NAD", "SBD", "SRD", "TTD", "XCD"}
 _SIGNS = {  # each sign, and the currencies that it may stand for
     "$": _DOLLARS,
     **{sign: {"USD"} for sign in ("US$", "$US")},
@@ -37,6 +38,13 @@ def check_currency(name: str, currency: str) -> None:
         raise InputError(
             f"it is in {name.strip()}{code}, and the campaign is in {currency}. Give the amounts in {currency}."
         )
+
+
+def check_dollars(text: str, currency: str) -> None:
+    """Refuse an amount that is written in dollars, unless they may be the campaign's."""
+    for sign in re.findall(r"US\$|\$|\bUSD\b|\bDOLLAR", text.upper()):
+        if currency not in _SIGNS.get(sign, {sign}):
+            raise InputError(f'"{text}" is in dollars, and the campaign\'s currency is {currency}.')
 
 
 def parse_amount(text: str, currency: str, decimal: str) -> Decimal | None:

@@ -17,15 +17,24 @@ from acquire.core.money import ZERO, exact
 from acquire.core.tables.formats import separator_and_titles
 from acquire.core.tables.layout import Rows
 
-_NET = ("net_amount", "amount", "net", "subtotal", "debit")
+_OF_A_LINE = ("line_amount", "item_total", "item_line_total", "line_item_amount", "item_amount")  # after any discount
+_NET = (*_OF_A_LINE, "net_amount", "amount", "net", "subtotal", "debit")
 _GROSS = ("line_total", "total", "total_amount", "gross")  # these hold the line's tax
 _COLUMNS = {  # each under its usual names, the likeliest first
     "order": ("order_id", "order", "order_key", "key", "idempotency_key", "reference"),
     "source": ("source", "vendor"),
     "amount": (*_NET, *_GROSS, "total_cost", "cost", "charge", "charged"),
-    "tax": ("tax_amount", "vat_amount", "tax", "sales_tax", "vat", "gst"),
+    "tax": ("item_tax_amount", "line_tax", "tax_amount", "vat_amount", "tax", "sales_tax", "vat", "gst"),
     "credit": ("credit", "discount_amount"),
     "currency": ("currency", "currency_code", "ccy"),
+    "document": (
+        *(
+            f"{paper}{mark}"
+            for paper in ("credit_note", "invoice", "document")
+            for mark in ("_number", "_no", "_id", "")
+        ),
+        *("number", "credit_note_date", "invoice_date", "date"),
+    ),
 }
 _TAX = r"(?:tax|taxes|vat|gst|hst|pst|qst|[cis]gst|mwst|ust|tva|iva|btw)"
 _TOTAL = r"(?:(?:sub ?)?totals?|sum|(?:zwischen|gesamt)?summe|gesamt(?:betrag)?)"
@@ -42,6 +51,8 @@ _LABELS = {  # what a row is, if the words of one of its cells are just these
 }
 # A column such as Status or Tax code says "Paid" or "VAT" of a row that is a charge all the same.
 _NO_LABELS = re.compile(r"status|state|terms|method|tax|vat|gst|credit|discount", re.IGNORECASE)
+_NUMBERED = re.compile(r"\b(?:invoice|credit (?:note|memo))(?: n(?:o|umber))?[\s.:#]+(\S*\d\S*)", re.IGNORECASE)
+_SUMMABLE = re.compile(r"total|amount|net|cost|charge", re.IGNORECASE)
 _HALF_CENT = Decimal("0.005")
 
 
@@ -51,6 +62,7 @@ class InvoiceLine:
     amount: Decimal  # negative for a credit
     order_id: str | None = None
     source: str | None = None
+    document: str | None = None  # the number or date of its invoice, by which equal lines are told apart
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,11 @@ def read_invoice(place: Any, currency: str, **read_options: Any) -> list[Invoice
         try:
             for row in titles:
                 _check_note(row, currency)
-            return _without_totals(list(_rows(table, currency, options.decimal, separator)))
+            found = _without_totals(list(_rows(table, currency, options.decimal, separator)))
+            numbered = _NUMBERED.search(" ".join(cell for row in titles for cell in row))
+            return [
+                replace(line, document=line.document or (numbered[1].lower() if numbered else None)) for line in found
+            ]
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
@@ -99,6 +115,9 @@ def _rows(table: pa.Table, currency: str, decimal: str | None, separator: str | 
     cells = {
         name: [(cell or "").strip() for cell in values.as_text(table[name]).to_pylist()] for name in table.schema.names
     }
+    names["amount"] = _line_amounts(cells, names, currency)
+    if any(values.find_column([_without_currency(names["amount"])], name) for name in _OF_A_LINE):
+        names.pop("credit", None)
     column = {key: cells[names[key]] if key in names else [""] * len(table) for key in _COLUMNS}
     for name in dict.fromkeys(column["currency"]):
         check_currency(name, currency)
@@ -128,7 +147,8 @@ def _rows(table: pa.Table, currency: str, decimal: str | None, separator: str | 
         is_bare = not any(each[index] for each in labels)
         if is_bare and index == len(table) - 1 and any(each[0] for each in labels):
             role = "total if it adds up"
-        line = InvoiceLine("charge", amounts[text], order.lower() or None, source or None)
+        document = column["document"][index].lower() or None
+        line = InvoiceLine("charge", amounts[text], order.lower() or None, source or None, document)
         if role in (None, "credit"):  # on other rows, the columns of tax and credit only repeat or add up
             if text:
                 net = line.amount - amounts[tax] if is_gross else line.amount
@@ -153,6 +173,24 @@ def _find_columns(names: list[str], currency: str) -> dict[str, str]:
     for word in filter(is_currency, _tokens(found["amount"])):
         check_currency(word, currency)
     return found
+
+
+def _line_amounts(cells: dict[str, list[str]], names: dict[str, str], currency: str) -> str:
+    """The column of each line's own amount. Some programs repeat the invoice's total beside it, on every line."""
+    lines = defaultdict(list)
+    for index in range(len(cells[names["amount"]])):
+        lines[cells[names["document"]][index] if "document" in names else ""].append(index)
+    totals = [{cells[names["amount"]][index] for index in each} for each in lines.values()]
+    if all(len(each) == 1 for each in lines.values()) or any(len(each) > 1 for each in totals):
+        return names["amount"]
+    for name in (name for name in cells if name not in names.values() and _SUMMABLE.search(name)):
+        for mark in ".,":
+            sums = [
+                sum(parse_amount(cells[name][at], currency, mark) or ZERO for at in each) for each in lines.values()
+            ]
+            if any(sums) and sums == [parse_amount(min(each), currency, mark) for each in totals]:
+                return name
+    return names["amount"]
 
 
 def _tokens(text: str) -> list[str]:

@@ -19,12 +19,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1
     )
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str = "") -> str:
     """
     >>> counted(1, "run"), counted(1200, "run")
     ('1 run', '1,200 runs')
     """
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def with_counts(counts: Mapping[str, int], most: int = 12) -> str:

@@ -145,27 +145,35 @@ def _with_sources(lines: list[InvoiceLine], named: str | None, opened: OpenLedge
 
 
 def _with_earlier_invoices(lines: list[InvoiceLine], opened: OpenLedger) -> list[InvoiceLine]:
-    """The lines of every invoice so far. One that a later invoice repeats in full counts once."""
+    """The lines of every invoice so far. One that another repeats in full counts once, unless their numbers differ."""
     invoices: defaultdict[str, list[InvoiceLine]] = defaultdict(list)
     for invoice, source, order_id, kind, amount in opened.facts.invoice_lines():
+        name, _, document = invoice.partition(" ")
         source = source and opened.view.stored.history.todays_name(source)
-        invoices[invoice].append(InvoiceLine(kind=kind, amount=amount, order_id=order_id, source=source))  # type: ignore[arg-type]
-    cells = sorted((line.kind, line.order_id or "", exact(line.amount), line.source or "") for line in lines)
-    name = f"{stable_hash(cells):016x}"
-    if name not in invoices:
-        invoices[name] = lines
+        invoices[name].append(InvoiceLine(kind, amount, order_id, source, document or None))  # type: ignore[arg-type]
+    lines = [replace(line, amount=round(line.amount, 9)) for line in lines]
+    if not any(Counter(lines) == Counter(each) for each in invoices.values()):
+        invoices[name := f"{stable_hash(len(invoices), lines):016x}"] = lines
         for line in lines:
-            opened.journal.add(
-                "invoice_lines", name, now(), line.source, line.order_id, line.kind, round(line.amount, 9)
-            )
-    counted = [Counter(each) for each in invoices.values()]
-    kept = [
-        each
-        for at, each in enumerate(counted)
-        if not any(each < other or each == other for other in counted[at + 1 :])
-        and not any(each < other for other in counted[:at])
-    ]
-    return [line for each in kept for line in each.elements()]
+            invoice = f"{name} {line.document or ''}".strip()
+            opened.journal.add("invoice_lines", invoice, now(), line.source, line.order_id, line.kind, line.amount)
+    kept: list[list[InvoiceLine]] = []
+    # The longest first, and of equals one that has a number.
+    for each in sorted(invoices.values(), key=lambda each: (-len(each), not _is_numbered(each))):
+        if not any(_repeats(other, each) for other in kept):
+            kept.append(each)
+    return [line for each in kept for line in each]
+
+
+def _is_numbered(lines: list[InvoiceLine]) -> bool:
+    return any(line.document for line in lines)
+
+
+def _repeats(whole: list[InvoiceLine], part: list[InvoiceLine]) -> bool:
+    if _is_numbered(whole) and _is_numbered(part):
+        return Counter(part) <= Counter(whole)
+    part_lines, whole_lines = (Counter(replace(line, document=None) for line in each) for each in (part, whole))
+    return part_lines <= whole_lines
 
 
 def _period(mine: list[OrderBill], lines: list[InvoiceLine]) -> set[str]:

@@ -1,45 +1,54 @@
 """Reads the status: as the ledger last derived it or, while a run holds the ledger, from that run's snapshot."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acquire.core.errors import InputError
+from acquire.core.errors import AcquireError, InputError
 from acquire.core.money import exact
 from acquire.ledger import access
 from acquire.ledger.database import Ledger, RunInProgress
-from acquire.ledger.summary import is_current, read_summary, read_totals
+from acquire.ledger.summary import has_every_fact, is_current, read_summary, read_totals
 
 if TYPE_CHECKING:
     from acquire.campaign.spec import CampaignFile
 
 Status = dict[str, Any]
+LONGEST_START, LONGEST_HANDOVER = 30, 0.5  # seconds to wait for a run's first snapshot, and for a ledger to be let go
 
 
 def read_status(path: Path, load: Callable[[], "CampaignFile"], file: Path | None = None) -> Status:
     """Derived afresh, and kept, if the campaign or the facts have changed. An unchanged `file` is not even loaded."""
-    try:
-        with access.reading(path) as ledger:
-            with suppress(OSError, UnicodeError):
-                if file and is_current(ledger, file.read_text(encoding="utf-8-sig"), path.parent):
-                    return read_summary(ledger) or {}
-            from acquire.engine.describe import derive_status, full_text
+    began = time.monotonic()
+    while True:
+        with suppress(RunInProgress):
+            return _from_ledger(path, load, file)
+        is_ours = access.is_locked(path)
+        if is_ours:  # otherwise a snapshot is one that a killed run has left
+            with suppress(OSError, ValueError):
+                return json.loads(_snapshot(path).read_text()) | {"state": "running", "reason": ""}
+        if time.monotonic() - began > (LONGEST_START if is_ours else LONGEST_HANDOVER):
+            who = "A command that is only starting" if is_ours else "Another program"
+            raise AcquireError(f"{who} has {path} open, so the status cannot be read. Try again once it lets go.")
+        time.sleep(0.1)
 
-            if is_current(ledger, full_text(campaign := load()), campaign.folder):
+
+def _from_ledger(path: Path, load: Callable[[], "CampaignFile"], file: Path | None) -> Status:
+    with access.reading(path) as ledger:
+        with suppress(OSError, UnicodeError):
+            if file and is_current(ledger, file.read_text(encoding="utf-8-sig"), path.parent):
                 return read_summary(ledger) or {}
-            if not path.exists():
-                return derive_status(campaign, ledger, save=False)
-        with writing_in_view(path) as ledger:
-            return derive_status(campaign, ledger, save=True)
-    except RunInProgress:
-        with suppress(OSError, ValueError):
-            return json.loads(_snapshot(path).read_text()) | {"state": "running", "reason": ""}
-        from acquire.engine.describe import derive_status
+        from acquire.engine.describe import derive_status, full_text
 
-        with access.empty(path) as ledger:
-            return derive_status(load(), ledger, save=False) | {"state": "running"}
+        if is_current(ledger, full_text(campaign := load()), campaign.folder):
+            return read_summary(ledger) or {}
+        if not path.exists():
+            return derive_status(campaign, ledger, save=False)
+    with writing_in_view(path) as ledger:
+        return derive_status(campaign, ledger, save=True)
 
 
 def last_status(path: Path, problem: InputError) -> Status:
@@ -55,9 +64,12 @@ def last_status(path: Path, problem: InputError) -> Status:
 @contextmanager
 def writing_in_view(path: Path) -> Iterator[Ledger]:
     """The ledger for writing, with a snapshot beside it for as long as others cannot open it."""
-    with ExitStack() as afterwards, access.writing(path) as ledger:
-        afterwards.callback(_snapshot(path).unlink, missing_ok=True)
-        write_snapshot(path, read_summary(ledger))
+    with access.locked(path), ExitStack() as stack:
+        _snapshot(path).unlink(missing_ok=True)
+        stack.callback(_snapshot(path).unlink, missing_ok=True)
+        ledger = stack.enter_context(access.open_locked(path))
+        if has_every_fact(ledger):  # after a kill it has not
+            write_snapshot(path, read_summary(ledger))
         yield ledger
 
 

@@ -63,6 +63,15 @@ def locked(path: Path) -> Iterator[None]:
             ) from None
 
 
+def is_locked(path: Path) -> bool:
+    """Whether one of our own commands is writing it."""
+    try:
+        with locked(path):
+            return False
+    except RunInProgress:
+        return True
+
+
 @contextmanager
 def open_locked(path: Path) -> Iterator[Ledger]:
     if not path.exists():

@@ -1,5 +1,7 @@
 """A connection to a ledger's DuckDB file."""
 
+import os
+import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -43,7 +45,7 @@ def literal(text: str) -> str:
 
 class Ledger:
     def __init__(self, database: duckdb.DuckDBPyConnection, path: Path) -> None:
-        self.database, self.path = database, path
+        self.database, self.path, self.sent = database, path, Path(f"{path}.sent")
         self._appenders: dict[str, Any] = {}
         try:
             ((self.format, self.campaign),) = self.rows("SELECT format, campaign FROM meta")
@@ -162,8 +164,9 @@ def create_tables(database: duckdb.DuckDBPyConnection, campaign: str | None = No
 def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """An empty database that takes the ledger's place once it is whole, so that a kill leaves the old one or the new.
 
-    The old one, if there is one, is attached as `old`.
+    The old one, if there is one, is attached as `old`. A link to it stays, and so does who may read it.
     """
+    path = path.resolve()
     draft = Path(f"{path}.draft")
     for leftover in (draft, Path(f"{draft}.wal")):
         leftover.unlink(missing_ok=True)
@@ -173,6 +176,9 @@ def replacing(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     Path(f"{path}.wal").unlink(missing_ok=True)
     with connect(draft, read_only=False) as database:
         if path.exists():
+            shutil.copymode(path, draft)
+            with suppress(OSError, AttributeError):  # one may give a file only to one's own groups, and not on Windows
+                os.chown(draft, -1, path.stat().st_gid)
             database.execute(f"ATTACH {literal(str(path))} AS old (READ_ONLY)")
         yield database
         database.execute("CHECKPOINT")

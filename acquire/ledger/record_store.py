@@ -10,10 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from acquire.core import values
+from acquire.core.values.missing import MISSING_MARKS
 from acquire.core.values.text import spell
 from acquire.ledger.database import Ledger, literal, quoted
 
 RECORD = "_record"
+SAMPLE = 1000
+_PLAIN_NUMBER = r"\s*[+-]?(0|[1-9]\d{0,14})?(\.\d+)?([eE][+-]?\d\d?)?\s*"
 _NATIVE = (
     pa.types.is_integer,
     pa.types.is_float32,
@@ -127,27 +130,57 @@ class RecordStore:
         if tables := [table for table in self.tables if table in self.saved]:
             as_delivered = {table: {name: ViewColumn(name, {}) for name in table.names} for table in tables}
             self.ledger.rows(self._view("delivered", as_delivered))
-            self.ledger.rows(self._view("records", {table: shown(table) for table in tables}))
+            self.ledger.rows(self._view("records", {table: shown(table) for table in tables}, self._decimals))
 
-    def _view(self, view: str, shown: Mapping[RecordTable, Mapping[str, ViewColumn]]) -> str:
+    def _decimals(self, table: RecordTable) -> set[int]:
+        """The positions of the text columns that hold only numbers. Text keeps 1.50 as it came, but sorts otherwise."""
+        texts = [at for column, at in table.columns.items() if column.type == pa.string() and at < self.saved[table]]
+        listed = "".join(f", c{at}" for at in texts)
+        sample = values.typed(self.ledger.table(f"SELECT record{listed} FROM rows_{table.number} LIMIT {SAMPLE}"))
+        likely = [at for at in texts if sample[f"c{at}"].type != pa.string()]
+        if not likely:
+            return set()
+        marks = ", ".join(map(literal, MISSING_MARKS))
+        tests = (
+            f"bool_and(regexp_full_match(c{at}, {literal(_PLAIN_NUMBER)}) OR lower(trim(c{at})) IN ({marks})) "
+            f"AND bool_or(contains(c{at}, '.'))"
+            for at in likely
+        )
+        (found,) = self.ledger.rows(f"SELECT {', '.join(tests)} FROM rows_{table.number}")
+        return {at for at, is_decimal in zip(likely, found, strict=True) if is_decimal}
+
+    def _view(
+        self,
+        view: str,
+        shown: Mapping[RecordTable, Mapping[str, ViewColumn]],
+        decimals: Callable[[RecordTable], set[int]] = lambda table: set(),
+    ) -> str:
         parts: list[defaultdict[str, list[str]]] = []
         kinds: defaultdict[str, set[pa.DataType]] = defaultdict(set)
         spelling: dict[str, str] = {}  # DuckDB ignores the case of a name
+        in_text: set[str] = set()  # the names whose numbers are kept as text
         for table, columns in shown.items():
             parts.append(defaultdict(list))
+            numbers = decimals(table)
             for stored, at in list(table.columns.items())[: self.saved[table]]:
                 if column := columns.get(stored.name):
                     name = spelling.setdefault(column.name.lower(), column.name.replace("\0", "") or "_")
                     parts[-1][name].append(_mapped(f"c{at}", column.values))
-                    kinds[name].add(pa.string() if column.values else stored.type or pa.string())
-        casts = {
-            name: "" if len(found := each - {pa.null()}) < 2 or found == {pa.int64(), pa.float64()} else "::VARCHAR"
-            for name, each in kinds.items()
-        }
+                    if at in numbers and not column.values:
+                        kinds[name].add(pa.float64())
+                        in_text.add(name)
+                    else:
+                        kinds[name].add(pa.string() if column.values else stored.type or pa.string())
+        casts = {}
+        for name, each in kinds.items():
+            if each <= {pa.null(), pa.int64(), pa.float64()}:
+                casts[name] = "TRY_CAST({} AS DOUBLE)" if name in in_text else "{}"
+            else:
+                casts[name] = "{}" if len(each - {pa.null()}) == 1 else "{}::VARCHAR"
         selects = [
             f"SELECT record AS {RECORD}"
             + "".join(
-                f", coalesce({', '.join(cell + casts[name] for cell in cells)}) AS {quoted(name)}"
+                f", coalesce({', '.join(casts[name].format(cell) for cell in cells)}) AS {quoted(name)}"
                 for name, cells in part.items()
             )
             + f" FROM rows_{table.number}"

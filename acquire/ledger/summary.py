@@ -24,10 +24,13 @@ def read_summary(ledger: Ledger) -> dict[str, Any] | None:
 
 def is_current(ledger: Ledger, text: str, folder: Path) -> bool:
     """A table that has gone missing is taken to be as it was, since the ledger has a copy."""
-    stamp = json.loads(ledger.value("SELECT stamp FROM summary") or "{}")
-    if (stamp.get("text"), stamp.get("facts")) != (_digest(text), _count_facts(ledger)):
+    if not has_every_fact(ledger) or (stamp := _stamp(ledger))["text"] != _digest(text):
         return False
     return all(_stat(folder, place) in (was, []) for place, was in stamp["tables"].items())
+
+
+def has_every_fact(ledger: Ledger) -> bool:
+    return _stamp(ledger).get("facts") == _count_facts(ledger)
 
 
 def read_totals(ledger: Ledger) -> tuple[Decimal, Decimal]:
@@ -41,7 +44,13 @@ def _digest(text: str) -> str:
 
 
 def _count_facts(ledger: Ledger) -> list[int]:
-    return list(ledger.rows("SELECT (SELECT count(*) FROM order_changes), (SELECT count(*) FROM charges)")[0])
+    """The list of sent orders grows on when the ledger is put back from a backup."""
+    (counts,) = ledger.rows("SELECT (SELECT count(*) FROM order_changes), (SELECT count(*) FROM charges)")
+    return [*counts, ledger.sent.stat().st_size if ledger.sent.exists() else 0]
+
+
+def _stamp(ledger: Ledger) -> dict[str, Any]:
+    return json.loads(ledger.value("SELECT stamp FROM summary") or "{}")
 
 
 def _stat(folder: Path, place: str) -> list[list[int]]:

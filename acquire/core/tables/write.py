@@ -1,5 +1,6 @@
 """Writes a table as CSV, TSV, JSON Lines or Parquet, so that the file is whole or not there."""
 
+import glob
 import os
 import shutil
 import uuid
@@ -43,7 +44,9 @@ def write_table(
             rows += len(batch)
             yield defused(to_table(batch)) if spreadsheet else to_table(batch)
 
-    draft, piece = (path.absolute().with_name(f".{uuid.uuid4().hex}.tmp") for _ in range(2))
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):  # a killed write leaves its drafts
+        stale.unlink(missing_ok=True)
+    draft, piece = (path.absolute().with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp") for _ in range(2))
     try:
         if suffix in files.PARQUET:
             _write_parquet(counted(), draft)
@@ -52,6 +55,8 @@ def write_table(
                 _write_text(counted(), stream, suffix, piece)
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -78,9 +83,8 @@ def _write_text(tables: Iterator[pa.Table], stream: pa.NativeFile, suffix: str, 
         def add(columns: list[Column], select: str, settings: str) -> None:
             database.register("cells", pa.Table.from_arrays(columns, [f"c{place}" for place in range(len(columns))]))
             try:
-                database.execute(
-                    f"COPY (SELECT {select} FROM cells) TO {_literal(str(piece))} (FORMAT csv, {settings})"
-                )
+                options = f"FORMAT csv, USE_TMP_FILE false, {settings}"
+                database.execute(f"COPY (SELECT {select} FROM cells) TO {_literal(str(piece))} ({options})")
             except duckdb.IOException as error:
                 raise OSError(str(error).removeprefix("IO Error: ")) from None
             with piece.open("rb") as written:
