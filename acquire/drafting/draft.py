@@ -20,7 +20,7 @@ from acquire.records.column_names import words_of
 from acquire.records.spelling import inline_toml, toml_key
 
 PRICE, BUDGET, TOTAL = "0.10", 100, 1000  # placeholders
-PLACEHOLDER = "PLACEHOLDER"
+PLACEHOLDER, GUESS = "PLACEHOLDER", "a guess"
 EVERY_SOURCE = ""  # among the prices
 
 
@@ -39,6 +39,10 @@ def draft_campaign(named: Sequence[Path], folder: Path, options: DraftOptions) -
     for file in [] if named else _unrelated(files):
         notes.append(f"Left out: {file.path}, which has no column in common with the others.")
         files.remove(file)
+    validation = with_role(files, Role.VALIDATION)
+    if validation and (label := goal.find_label(files, options.label)) and not validation.has_values(label):
+        notes.append(f'Left out: {validation.path}, which has no "{label}" to score on.')
+        files.remove(validation)
     return Draft(files, folder, options, notes)
 
 
@@ -98,21 +102,22 @@ class Draft:
                 _line(
                     "id",
                     inline_toml(self.id if self.id[1:] else self.id[0]),
-                    "a record with this id counts once, whoever sells it",
+                    f"{GUESS}: a record with this id counts once, whoever sells it",
                 )
             )
-            self.guesses.append(f"The id is {in_quotes(self.id)}{', taken together' * bool(self.id[1:])}.")
+            together = ", taken together" if len(self.id) > 1 else ""
+            self.guesses.append(f"The id is {in_quotes(self.id)}{together}.")
         for role, meant in (
             (Role.OWNED, "records that you have already"),
             (Role.VALIDATION, "what a score is measured on"),
         ):
             if file := with_role(self.files, role):
-                lines.append(_line(role, self._path(file), meant))
+                lines.append(_line(role, self._path(file), f"{GUESS}: {meant}"))
                 self.guesses.append(f"{file.path.name} is {role} data: {meant}. It is not for sale.")
         if self.has_goal:
-            lines.append(_line("label", inline_toml(self.label)))
+            lines.append(_line("label", inline_toml(self.label), "" if self.options.label else GUESS))
         if media := self._media():
-            lines.append(_line("media", inline_toml(media), "paths to files"))
+            lines.append(_line("media", inline_toml(media), f"{GUESS}: paths to files"))
         return ["[data]", *lines] if lines else []
 
     def _requirement(self) -> list[str]:
@@ -133,14 +138,17 @@ class Draft:
         self.guesses.append(f"You need {counted(balance.count, 'record')} of each {' and '.join(columns)}.")
         return [
             "[[require]]",
-            _line("count", str(balance.count), "a guess: this many of each combination"),
+            _line("count", str(balance.count), f"{GUESS}: this many of each combination"),
             *(_line(f"each.{toml_key(name)}", inline_toml(listed)) for name, listed in balance.each.items()),
             *(f"# each.{toml_key(name)} = {inline_toml(listed)}" for name, listed in balance.others.items()),
         ]
 
     def _quota_table(self, quotas: UserFile) -> list[str]:
         self.guesses.append(f"{quotas.path.name} says how many records you need of each group.")
-        lines, name = ["[[require]]", _line("table", self._path(quotas))], count_column(quotas.table.column_names)
+        lines, name = (
+            ["[[require]]", _line("table", self._path(quotas), GUESS)],
+            count_column(quotas.table.column_names),
+        )
         if name and has_shares(quotas.table, name):
             self.to_do.append(f"Set the count that the shares are of. {TOTAL:,} is only a placeholder.")
             lines.append(_line("count", str(TOTAL), f"{PLACEHOLDER}: records in all"))
@@ -157,7 +165,7 @@ class Draft:
             labels = table[self.label]
             is_quantity = not categories(labels) and values.typed(pa.table([labels], ["label"]))[0].type != pa.string()
             metric = "r2" if is_quantity else "accuracy"
-            lines += ["[goal]", _line("metric", inline_toml(metric)), "# target = 0.9"]
+            lines += ["[goal]", _line("metric", inline_toml(metric), GUESS), "# target = 0.9"]
             self.guesses.append(
                 f'You want the best {metric} that the budget buys, for a model that predicts "{self.label}".'
             )
@@ -165,7 +173,9 @@ class Draft:
             self.notes.append(f'To buy for a score on "{self.label}", add [goal], and [data] label and validation.')
         if encoder := encoders.suggest_encoder(table, never=[self.label]):
             line = _line("encoder", inline_toml(encoder), "a pretrained model, downloaded at its first use")
-            lines += [""] * bool(lines) + ["[model]", line if pretrained.is_installed() else f"# {line}"]
+            if lines:
+                lines.append("")
+            lines += ["[model]", line if pretrained.is_installed() else f"# {line}"]
             if pretrained.is_installed():
                 self.guesses.append(f"The model reads the text or media through {encoder}.")
             else:
@@ -189,10 +199,10 @@ class Draft:
             _line("price", _amount(price or PRICE), "" if price else f"{PLACEHOLDER}: for each record delivered"),
         ]
         if rename := file.rename:
-            lines.append(_line("rename", inline_toml(rename)))
+            lines.append(_line("rename", inline_toml(rename), GUESS))
             self.guesses.append(f"In {name}, {_pairs(rename)}.")
         for column, mapping in file.value_maps.items():
-            lines.append(_line(f"values.{toml_key(column)}", inline_toml(mapping)))
+            lines.append(_line(f"values.{toml_key(column)}", inline_toml(mapping), GUESS))
             self.guesses.append(f"In {name}'s {column}, {_pairs(mapping)}.")
         for column, mapping in file.open_maps.items():
             whole = file.value_maps.get(column, {}) | mapping
@@ -208,8 +218,11 @@ class Draft:
         if file.why_excluded:
             lines.append(_line("exclude", "true", file.why_excluded))
             self.to_do.append(f"{name} is excluded: {file.why_excluded}.")
+            if file.last_resort_id:
+                lines.append("# To take that risk, put these in place of `exclude` and of any `rename`:")
+                lines += [f"# rename = {inline_toml(file.rename | file.last_resort_id)}", '# id_scope = "source"']
         elif file.has_own_ids:
-            lines.append(_line("id_scope", '"source"', "it numbers its own rows"))
+            lines.append(_line("id_scope", '"source"', f"{GUESS}: it numbers its own rows"))
             self.guesses.append(f"{name} numbers its own rows, so its ids are not compared with the others'.")
         return lines
 

@@ -44,6 +44,10 @@ class IdColumn:
         """Of its different ids."""
         return int(np.count_nonzero(np.unique(self.keys)))
 
+    @cached_property
+    def holds_addresses(self) -> bool:
+        return (pc.mean(pc.match_substring(values.as_text(self.file.table[self.theirs][:200]), "@")).as_py() or 0) > 0.5
+
     @property
     def empty(self) -> int:
         return int((self.keys == 0).sum())
@@ -81,6 +85,8 @@ def choose_id(files: Sequence[UserFile], notes: list[str]) -> list[str]:
     _mark_numbering(chosen)
     for file in set(files) - {*own, *(column.file for column in chosen)}:
         file.why_excluded = f'it has no column like "{name}", so a record that another file has too would count twice'
+        if best := max(_candidates(file), key=lambda column: column.rank, default=None):
+            file.last_resort_id = {best.theirs: name}
     for column in chosen:
         where = f"In {column.file.path.name}, {column.theirs}"
         if column.empty:
@@ -119,7 +125,7 @@ def _distinct_rows(table: pa.Table) -> int:
 
 
 def _beside(lead: IdColumn, candidates: list[IdColumn], own: list[UserFile]) -> list[IdColumn]:
-    """For each file, the column that goes best with this one."""
+    """For each file, the column that goes best with this one. An e-mail address goes only with another."""
 
     def fit(column: IdColumn) -> tuple[bool, bool, int, int]:
         return column is lead or column in lead.shared, column.name == lead.name, len(column.shared), column.rank
@@ -127,7 +133,7 @@ def _beside(lead: IdColumn, candidates: list[IdColumn], own: list[UserFile]) -> 
     best = {
         column.file: column
         for column in sorted(candidates, key=fit)
-        if column.file not in own or column.name == lead.name
+        if column.holds_addresses == lead.holds_addresses and (column.file not in own or column.name == lead.name)
     }
     return [column for column in candidates if best.get(column.file) is column]
 

@@ -123,22 +123,20 @@ def _share(counts: Counter[str], others: Iterable[str]) -> float:
 
 
 def _standard_spellings(columns: list[ColumnProfile]) -> list[str]:
-    """One for each value: the user's own, or else the one that most files have. An initial is the last resort."""
-    files = Counter(key for column in columns for key in set(map(values.fold, column.words)))
-    spellings = sorted(
-        ((column, text) for column in columns for text in column.words),
-        key=lambda each: (
-            _rank(each[0].file),
-            len(each[1]) > 1,
-            files[values.fold(each[1])],
-            each[1].istitle(),
-            each[0].counts[each[1]],
-        ),
-        reverse=True,
-    )
+    """One for each value, from one file as far as can be: the user's own, or else the one that most agree with."""
+    files = Counter(frozenset(map(values.fold, column.words)) for column in columns)
+
+    def preference(column: ColumnProfile) -> tuple[int, bool, int, bool]:
+        agreement = files[frozenset(map(values.fold, column.words))]
+        is_spelt_out = min(map(len, column.words)) > 1
+        return _rank(column.file), is_spelt_out, agreement, all(map(str.istitle, column.words))
+
+    ranked = sorted((column for column in columns if column.words), key=preference, reverse=True)
+    spellings = [text for column in ranked for text, _ in column.words.most_common()]
     standard: list[str] = []
-    for _, text in spellings:
-        standard += [] if any(are_same(text, known) or text == known for known in standard) else [text]
+    for text in spellings:
+        if not any(are_same(text, known) or text == known for known in standard):
+            standard.append(text)
     return standard
 
 
@@ -158,11 +156,24 @@ def _map_column(column: ColumnProfile, standard: list[str], others: list[ColumnP
                 unsettled[text] = near[0] if len(near) == 1 else UNKNOWN
         if same != text and values.fold(text) not in map(values.fold, certain):
             certain[text] = same
+    if strangers := _other_codes(column, certain, lacking, elsewhere):
+        unsettled |= dict.fromkeys(strangers, UNKNOWN)
+        certain = {text: same for text, same in certain.items() if text not in strangers}
     if certain:
         column.file.value_maps[column.name] = certain
     # Where every file has values of its own, as with states or makes, they are no codes.
     if unsettled and (UNKNOWN not in unsettled.values() or all(len(text) <= 2 for text in unsettled) or _agree(others)):
         column.file.open_maps[column.name] = unsettled
+
+
+def _other_codes(column: ColumnProfile, mapped: dict[str, str], lacking: list[str], elsewhere: list[str]) -> list[str]:
+    """The values that rest on an initial, where another letter is unexplained: beside H, M may be for mujer."""
+    ours = [text for text in column.counts if text not in mapped and not any(are_same(text, x) for x in elsewhere)]
+    theirs = [text for text in lacking if text not in mapped.values()]
+    by_initial = [text for text, same in mapped.items() if 1 in (len(text), len(same))]
+    if by_initial and ours and theirs and any(len(text) == 1 for text in (*ours, *theirs)):
+        return sorted(by_initial + ours)
+    return []
 
 
 def _leads(text: str, near: list[str], standard: list[str]) -> bool:

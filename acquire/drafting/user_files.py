@@ -15,7 +15,7 @@ from acquire.core.errors import InputError
 from acquire.core.hashing import distinct
 from acquire.core.tables.files import is_table
 from acquire.records.column_names import words_of
-from acquire.records.columns import PROVENANCE, map_values, with_names
+from acquire.records.columns import PROVENANCE, has_value, map_values, with_names
 
 MOST_ROWS = 1_000_000  # that are looked at in one file
 MOST_CATEGORIES = 60
@@ -50,11 +50,16 @@ class UserFile:
     open_maps: dict[str, dict[str, str]] = field(default_factory=dict)  # those that only the user can settle
     has_own_ids: bool = False
     why_excluded: str = ""
+    last_resort_id: dict[str, str] = field(default_factory=dict)  # a `rename` that would let it in all the same
 
     @property
     def rename(self) -> dict[str, str]:
         """Case, spaces and underscores in a name need no `rename`."""
         return {theirs: ours for theirs, ours in self.names.items() if not values.find_column([theirs], ours)}
+
+    def has_values(self, name: str) -> bool:
+        """Whether any row has one in the column that the campaign calls so."""
+        return bool(has_value(self.shaped(), name).any())
 
     def shaped(self) -> pa.Table:
         """Under the campaign's names and values."""

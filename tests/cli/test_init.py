@@ -172,3 +172,30 @@ def test_named_files_are_the_only_ones_read_and_their_text_stays_text(project, p
 def test_nothing_is_written_for_a_wrong_argument(project, people, arguments, said):
     assert said in project.write(acme_csv=people[:9]).invoke("init", *arguments, code=2).stderr
     assert not project.file.exists()
+
+
+@pytest.mark.parametrize("spanish", ["b", "owned"])
+def test_an_initial_is_not_guessed_beside_a_letter_that_is_unexplained(project, people, spanish):
+    files = {"a_csv": people[:200], f"{spanish}_csv": people[200:400].replace({"Male": "H", "Female": "M"})}
+    keys, said = draft(project, **files)
+    assert not any("values" in source for source in keys["sources"].values())
+    assert "means by sex" in said
+
+
+def test_an_address_is_not_matched_to_a_row_number_and_spellings_are_one_files(project, people):
+    rows = people.drop(columns="id")
+    keys, _ = draft(
+        project,
+        a_csv=rows[:200],
+        b_csv=rows[150:400].replace({"Female": "Woman", "Male": "Man"}),
+        c_csv=people[400:600].drop(columns="email").replace({"Female": "Woman"}),
+    )
+    assert keys["data"]["id"] == "email" and not any("rename" in source for source in keys["sources"].values())
+    assert keys["require"][0]["each"]["sex"] in (["Female", "Male"], ["Man", "Woman"])
+    assert all("a guess" in line for line in project.file.read_text().splitlines() if line.startswith(("id", "values")))
+
+
+def test_a_test_file_with_no_labels_is_not_scored_on(project, people):
+    rows = people.rename(columns={"sex": "label"})
+    keys, said = draft(project, train_csv=rows[:99], test_csv=rows[99:150].drop(columns="label"), a_csv=rows[150:300])
+    assert "goal" in keys and "validation" not in keys["data"] and 'has no "label"' in said
