@@ -353,10 +353,20 @@ class CampaignSpec(Section):
 
     @property
     def home_pool(self) -> str:
-        """Where owned records go when no pool's `where` takes them."""
-        labelled = (name for name, source in self.sources.items() if source.kind == "labelled" or source.labelled_later)
-        first = next((name for name in labelled if self.sources[name].kind != "autolabelled"), None)
-        return self.data.pool or (self.pool_of(first) if first else "owned")
+        """Where owned records go when no pool's `where` takes them.
+
+        A sole vendor's records carry their curve on. Among several vendors they are no one's, and have their own pool.
+        """
+        if self.data.pool:
+            return self.data.pool
+        labelled = {
+            self.pool_of(name)
+            for name, source in self.sources.items()
+            if source.kind == "labelled" or (source.labelled_later and source.kind != "autolabelled")
+        }
+        if len(labelled) == 1 or (labelled and self.data.owned is None):
+            return min(labelled)
+        return "owned"
 
     @property
     def pool_names(self) -> list[str]:

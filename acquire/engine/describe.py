@@ -82,13 +82,13 @@ def follow_changes(opened: OpenLedger) -> None:
     if opened.spec.goal and run.detail.get("score") is not None:
         from acquire.engine.scoring.scorer import Scorer
 
-        scorer = Scorer(opened)
-        used = run.detail.get("used") or dict(zip(scorer.pools, scorer.data().sizes.tolist(), strict=True))
-        scores = scorer.points().get(tuple(used.get(pool, 0) for pool in scorer.pools))
+        measured = Scorer(opened).current()
+        used = run.detail.get("used") or dict(zip(measured.pools, measured.data().sizes.tolist(), strict=True))
+        scores = measured.points().get(tuple(used.get(pool, 0) for pool in measured.pools))
         run.detail |= {
-            key: value for key, value in vars(scorer.targets.standing(scores, used)).items() if key != "warnings"
+            key: value for key, value in vars(measured.targets.standing(scores, used)).items() if key != "warnings"
         }
-        is_met &= scores is not None and scorer.targets.are_met(scores)
+        is_met &= scores is not None and measured.targets.are_met(scores)
     elif opened.spec.goal:
         is_met = False
     else:

@@ -1,5 +1,6 @@
 """The one loop of a run: poll and receive, decide, place. It never blocks on a source while another could go on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -13,7 +14,7 @@ from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.scoring.scorer import Scorer
-from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
+from acquire.engine.steps import Buy, Decide, Quote, Stop, StopReason, Train
 
 CTRL_C_MESSAGE = "Stopped by Ctrl-C. Run it again to resume."
 
@@ -29,9 +30,16 @@ class RunOptions:
 
 class Loop:
     def __init__(
-        self, market: Market, goal: Goal, scorer: Scorer, run_log: RunLog, options: RunOptions, watcher: Watcher
+        self,
+        market: Market,
+        goal_now: Callable[[], Goal],
+        scorer: Scorer,
+        run_log: RunLog,
+        options: RunOptions,
+        watcher: Watcher,
     ) -> None:
-        self.market, self.goal, self.scorer, self.run_log = market, goal, scorer, run_log
+        """`goal_now` makes the goal from a new snapshot."""
+        self.market, self.goal_now, self.scorer, self.run_log = market, goal_now, scorer, run_log
         self.options, self.watcher, self.ctrl_c = options, watcher, CtrlC()
         self.approval = Approval(market.opened, watcher, options.yes, options.approve)
         self.orders, self.trials = OrderDispatcher(market, self.ctrl_c.pressed, run_log.say), Trials(market)
@@ -67,12 +75,15 @@ class Loop:
         self.run_log.show_progress()
 
     def _decide(self) -> Stop | None:
-        self.market.opened.catch_up()
+        self.scorer.opened.catch_up()
         self.run_log.commit()
         with self.ctrl_c.at_once():
-            step = self.goal.next_step()
-            self.run_log.decided(step, self.goal)
+            goal = self.goal_now()
+            step = goal.next_step()
+            self.run_log.decided(step, goal)
             match step:
+                case Decide():
+                    return None
                 case Train():
                     return self.approval.before(step) or self.scorer.train(step.subsets, self.run_log.round)
                 case Buy():
@@ -88,7 +99,7 @@ class Loop:
             return Stop(StopReason.PILOTS_BOUGHT, message, step.quote)
         if stop := self.approval.before(step, self.model.cost_for(self.market.sources)):
             return stop
-        self.run_log.begin(step, self.goal)
+        self.run_log.begin(step)
         self.model.prepare(self.market.sources)
         self.purchase = Purchase(step, self.market, self.orders, self.trials, self.model)
         return None

@@ -15,9 +15,10 @@ from acquire.engine.goals import Goal, make_goal
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
 from acquire.engine.orders.health import close_from_facts
 from acquire.engine.orders.recovery import recover_orders
-from acquire.engine.run_log import RunLog
+from acquire.engine.run_log import RunLog, layout_row
 from acquire.engine.scoring.scorer import Scorer
-from acquire.engine.steps import Stop, StopReason, Train
+from acquire.engine.snapshot import Snapshot
+from acquire.engine.steps import Decide, Stop, StopReason, Train
 from acquire.ledger import access
 from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
@@ -28,10 +29,18 @@ from acquire.vendors.connect import connect
 
 @dataclass(frozen=True)
 class OpenCampaign:
+    opened: OpenLedger
     market: Market
     scorer: Scorer
-    goal: Goal
+    run: int  # the number that a run would have
     notes: list[str]  # on what is odd, though no fault
+
+    def goal_now(self) -> Goal:
+        """The goal, looking at a snapshot of the campaign as it now stands."""
+        opened, today = self.opened, self.opened.version
+        scores = self.scorer.current() if opened.spec.goal else self.scorer.scores  # counts need no stored record
+        same = {row.version for row in opened.facts.versions if (row.text, row.terms) == (today.text, today.terms)}
+        return make_goal(Snapshot(self.market, scores, self.run, frozenset({today.version, *same})))
 
 
 @contextmanager
@@ -47,14 +56,15 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
             stock.forget_keys()
         with faults.gathering():
             find_sampler(opened.spec.strategy.sampler, opened.campaign.folder)
+        found = OpenCampaign(opened, market, scorer, len(opened.facts.runs) + 1, notes)
         with faults.gathering():
             scorer.check()
-            goal = make_goal(market, scorer)
+            found.goal_now()
         faults.raise_any(opened.campaign.name)
         for event in opened.facts.events:
             if event.event == "refusal" and event.version == opened.version.version:
                 raise InputError(event.message)
-        yield OpenCampaign(market, scorer, goal, notes)
+        yield found
 
 
 def check(campaign: CampaignFile) -> dict[str, Any]:
@@ -67,7 +77,7 @@ def check(campaign: CampaignFile) -> dict[str, Any]:
         if market.options:  # a sampler may refuse the problem
             problem = market.problem(market.in_records(market.missing({})))
             make_sampler(find_sampler(campaign.spec.strategy.sampler, campaign.folder), **problem)
-        lacking = found.goal.lacking()
+        lacking = found.goal_now().lacking()
         return {
             "ok": not lacking,
             "reason": lacking,
@@ -99,10 +109,17 @@ def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str
         open_ledger(campaign, ledger, keeps_scores) as opened,
         open_campaign(opened, watcher) as found,
     ):
-        while isinstance(step := found.goal.next_step(), Train) and found.scorer.is_free:
-            found.scorer.train(step.subsets, round_=sum(plan.verdict == "buy" for plan in opened.facts.plans))
+        while True:
+            goal = found.goal_now()
+            step = goal.next_step()
+            if isinstance(step, Decide):  # only a run records it
+                opened.facts.layouts.append(layout_row(step, opened))
+            elif isinstance(step, Train) and found.scorer.scores.is_free:
+                found.scorer.train(step.subsets, round_=sum(plan.verdict == "buy" for plan in opened.facts.plans))
+            else:
+                break
         assert step.quote
-        quote = step.quote.as_dict() | found.goal.details() | found.goal.comparisons()
+        quote = step.quote.as_dict() | goal.details() | goal.comparisons()
         return quote | {"warnings": list(dict.fromkeys([*quote["warnings"], *found.notes]))}
 
 
@@ -122,17 +139,17 @@ def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher) -> status
                 return describe.save_status(opened)
             if last:
                 describe.follow_changes(opened)
-            run_log = RunLog(found.market, inputs, watcher)
+            run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
             for note in found.notes:
                 run_log.say(note)
-            loop = Loop(found.market, found.goal, found.scorer, run_log, options, watcher)
+            loop = Loop(found.market, found.goal_now, found.scorer, run_log, options, watcher)
             try:
-                return run_log.finish(loop.run(), found.goal)
+                return run_log.finish(loop.run())
             except KeyboardInterrupt:  # it may have come in the middle of booking something
                 run_log.abandon(CTRL_C_MESSAGE)
             except AcquireError as error:
                 loop.orders.finish_calls()
-                run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"), found.goal)
+                run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
                 raise
     return status.read_status(campaign.ledger, lambda: campaign)
 
@@ -140,7 +157,10 @@ def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher) -> status
 def _inputs(found: OpenCampaign) -> dict[str, Any]:
     """A campaign that has ended goes on if any of these changes."""
     files = {stock.source.name: stock.file.dataset.fingerprint for stock in found.market.overlap.stocks}
-    return found.scorer.fingerprints | {"files": files}
+    inputs = found.scorer.scores.fingerprints | {"files": files}
+    if encoder := found.scorer.model.encoder:
+        inputs["encoder"] = encoder  # with its commit, which later runs keep to
+    return inputs
 
 
 def _reopen(opened: OpenLedger, names: tuple[str, ...]) -> None:

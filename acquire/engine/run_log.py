@@ -9,17 +9,26 @@ from acquire.engine import describe, status
 from acquire.engine.approval import Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal
-from acquire.engine.steps import Buy, Step, Stop, StopReason, Train
-from acquire.ledger.facts import PlanRow, RunRow
+from acquire.engine.scoring.pools import owned_in_pools
+from acquire.engine.steps import Buy, Decide, Step, Stop, StopReason, Train
+from acquire.ledger.facts import LayoutRow, PlanRow, RunRow
+from acquire.records.open_ledger import OpenLedger
 
 SNAPSHOT_SECONDS = 0.25
+
+
+def layout_row(step: Decide, opened: OpenLedger) -> LayoutRow:
+    lists: dict[str, Any] = {name: list(names) for name, names in asdict(step.layout).items()}
+    return LayoutRow(layout=len(opened.facts.layouts) + 1, version=opened.version.version, reason=step.reason, **lists)
 
 
 class RunLog:
     plan: PlanRow  # of the purchase under way
 
-    def __init__(self, market: Market, inputs: dict[str, Any], watcher: Watcher) -> None:
-        self.market, self.opened, self.watcher = market, market.opened, watcher
+    def __init__(
+        self, opened: OpenLedger, market: Market, goal_key: str, inputs: dict[str, Any], watcher: Watcher
+    ) -> None:
+        self.opened, self.market, self.goal_key, self.watcher = opened, market, goal_key, watcher
         self.facts, self.journal, self.shown = self.opened.facts, self.opened.journal, 0.0
         # The last score holds until this run has measured another.
         last = self.facts.runs[-1].detail if self.facts.runs and self.opened.spec.goal else {}
@@ -44,6 +53,9 @@ class RunLog:
 
     def decided(self, step: Step, goal: Goal) -> None:
         """Keep what a goal has found out on the way to this step."""
+        if isinstance(step, Decide):
+            self.journal.save(layout_row(step, self.opened))
+            return
         has_score = self.row.detail.get("score") is not None
         if step.quote and (standing := step.quote.standing) and not (isinstance(step, Train) and has_score):
             self.row.detail |= asdict(standing) | goal.details()
@@ -52,28 +64,28 @@ class RunLog:
                 self.journal.save_set_aside(goal.unused_records(standing.used))
                 self.journal.save_label_doubts(goal.label_doubts())
 
-    def begin(self, step: Buy, goal: Goal) -> None:
+    def begin(self, step: Buy) -> None:
         """Put the plan on disk, so that a rerun finishes this purchase before it plans another."""
-        self.plan = self.facts.plans[-1] if step.is_resumed else self._note(step.quote.action, goal, step)
+        self.plan = self.facts.plans[-1] if step.is_resumed else self._note(step.quote.action, step)
 
     def end(self, reason: StopReason) -> None:
         """A round that could buy nothing is void, and is not counted."""
         has_bought = any(order.plan == self.plan.plan and order.delivered for order in reversed(self.facts.orders))
-        goes_on = reason is StopReason.NEEDS_SLOW_SOURCE and bool(self.plan.detail["own"])
+        goes_on = reason is StopReason.NEEDS_SLOW_SOURCE and self.plan.purpose != "counts"
         if self.plan.verdict == "buy" and not has_bought and not goes_on:
             self.plan.verdict = "void"
         self.plan.done = not goes_on
-        self.plan.detail |= {"ended": reason.name, "run": self.row.run}
+        self.plan.ended, self.plan.ended_in = reason.name.lower(), self.row.run
         self.journal.save(self.plan)
 
-    def finish(self, stop: Stop, goal: Goal) -> dict[str, Any]:
+    def finish(self, stop: Stop) -> dict[str, Any]:
         quote = stop.quote.as_dict() if stop.quote else {}
         closed = [
             f"{source.name} was set aside: {source.closed}." for source in self.market.by_name.values() if source.closed
         ]
         state, detail = stop.reason.state, dict[str, Any](self.row.detail, round=self.round)
         if stop.quote and stop.quote.outlook and stop.quote.action == "none":
-            self._note(stop.quote.outlook.verdict, goal, stop)
+            self._note(stop.quote.outlook.verdict, stop)
         if state == "waiting":
             detail |= {"quote": quote} if quote else {}
         elif state == "short":
@@ -103,17 +115,22 @@ class RunLog:
             self.watcher.progress(current)
             self.shown = time.monotonic()
 
-    def _note(self, verdict: str, goal: Goal, step: Buy | Stop) -> PlanRow:
-        own = step.pool_totals if isinstance(step, Buy) else {}
+    def _note(self, verdict: str, step: Buy | Stop) -> PlanRow:
         plan = PlanRow(
             plan=len(self.facts.plans) + 1,
             version=self.row.version,
-            goal=goal.key,
+            goal=self.goal_key,
             round=self.round + (verdict == "buy"),
             verdict=verdict,
             done=isinstance(step, Stop) or not self.opened.spec.goal,  # else a rerun would train before it went on
-            detail={"own": own, "quote": step.quote and step.quote.as_dict()}
-            | (step.detail if isinstance(step, Buy) else {}),
+            detail={"quote": step.quote and step.quote.as_dict()},
+            layout=len(self.facts.layouts),
         )
+        if isinstance(step, Buy):
+            owned, names = owned_in_pools(self.opened.view), self.opened.view.counts.names
+            plan.purpose, plan.pools, plan.trial = step.purpose, list(step.pools), step.trial
+            plan.pool_totals = {pool: count - owned[pool] for pool, count in step.pool_totals.items()}
+            plan.group_totals = {names[index]: int(count) for index, count in step.group_totals.items()}
+            plan.barred = sorted(step.barred)
         self.journal.save(plan)
         return plan

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from acquire.core.money import about, exact, from_nanos
+from acquire.engine.scoring.pools import PoolLayout
+from acquire.ledger.facts import Purpose
 
 
 class StopReason(Enum):
@@ -101,7 +103,9 @@ class Buy:
     with_counts: bool = True
     without: frozenset[str] = frozenset()  # sources that this purchase does not use
     barred: frozenset[str] = frozenset()  # those of them that it does not turn to even if the rest fall short
-    detail: dict[str, Any] = field(default_factory=dict)  # kept with the plan, for the goal to read again
+    purpose: Purpose = "counts"
+    pools: tuple[str, ...] = ()  # the planner's, that it buys
+    trial: str | None = None  # the source whose labels it is to check
     is_resumed: bool = False  # an earlier run began it
     is_for_margins: bool = False  # it ends once the margins can be met together, whichever groups made that so
 
@@ -113,6 +117,14 @@ class Train:
 
 
 @dataclass(frozen=True)
+class Decide:
+    """Rearrange the pools. It costs nothing: the loop records it, and asks again."""
+
+    layout: PoolLayout
+    reason: str
+
+
+@dataclass(frozen=True)
 class Stop:
     reason: StopReason
     message: str = ""
@@ -121,7 +133,7 @@ class Stop:
     hints: list[str] = field(default_factory=list)
 
 
-Step = Buy | Train | Stop
+Step = Buy | Train | Decide | Stop
 
 
 def finite(value: float | np.floating) -> float | None:

@@ -17,6 +17,8 @@ from acquire.core.money import from_nanos, to_nanos
 from acquire.ledger.database import Ledger, now
 
 OrderState = Literal["open", "delivered", "refused", "cancelled", "in_doubt", "settled"]
+# What a purchase is for. Records that are bought for the counts are surplus unless a count needs them.
+Purpose = Literal["counts", "score", "trial", "labels"]
 
 
 class Outcome(IntEnum):
@@ -156,7 +158,27 @@ class PlanRow:
     round: int
     verdict: str
     done: bool
-    detail: dict[str, Any]  # "own", the records to have in each pool afterwards, and "quote"
+    detail: dict[str, Any]  # "quote", for people to read
+    purpose: Purpose = "counts"
+    layout: int = 0  # that it was planned on; 0 is the campaign file's own
+    pools: list[str] = field(default_factory=list)  # of that layout, that it buys
+    pool_totals: dict[str, int] = field(default_factory=dict)  # records to have bought in all, in these pools
+    group_totals: dict[str, int] = field(default_factory=dict)  # and to have in these groups
+    barred: list[str] = field(default_factory=list)  # sources that it may not use
+    trial: str | None = None  # the source whose labels it is to check
+    ended: str | None = None  # a `StopReason`, in lower case
+    ended_in: int | None = None  # the run
+
+
+@dataclass(kw_only=True)
+class LayoutRow:
+    layout: int
+    made_at: datetime = field(default_factory=now)
+    version: int
+    groups: list[str]
+    noisy: list[str]
+    junk: list[str]
+    reason: str
 
 
 @dataclass
@@ -186,8 +208,8 @@ class ChargeTotal(NamedTuple):
     nanos: int
 
 
-TABLES = {VersionRow: "versions", RunRow: "runs", PlanRow: "plans", TrainingRow: "trainings"}
-JSON_FIELDS = ("terms", "inputs", "detail", "sizes", "scores")
+TABLES = {VersionRow: "versions", RunRow: "runs", PlanRow: "plans", LayoutRow: "layouts", TrainingRow: "trainings"}
+JSON_FIELDS = ("terms", "inputs", "detail", "sizes", "scores", "pool_totals", "group_totals")
 
 
 class Facts:
@@ -198,6 +220,7 @@ class Facts:
         self.versions: list[VersionRow] = self._read(VersionRow)
         self.runs: list[RunRow] = self._read(RunRow)
         self.plans: list[PlanRow] = self._read(PlanRow)
+        self.layouts: list[LayoutRow] = self._read(LayoutRow)
         self.trainings: dict[str, TrainingRow] = {row.training: row for row in self._read(TrainingRow)}
         self.events = [EventRow(*row) for row in ledger.rows("FROM events")]
         latest = "SELECT number, arg_max(terms, change), arg_max(note, change) FROM order_changes GROUP BY 1 ORDER BY 1"

@@ -19,6 +19,7 @@ from acquire.ledger.facts import (
     TABLES,
     EventRow,
     Facts,
+    LayoutRow,
     OrderRow,
     PlanRow,
     RunRow,
@@ -71,7 +72,7 @@ class Journal:
         self.facts.events.append(row := EventRow(now(), version, source, group, event, message))
         self.add("events", *row)
 
-    def save(self, row: VersionRow | RunRow | PlanRow | TrainingRow) -> None:
+    def save(self, row: VersionRow | RunRow | PlanRow | LayoutRow | TrainingRow) -> None:
         """A new row, or one that has changed."""
         if isinstance(row, TrainingRow):
             self.facts.trainings[row.training] = row

@@ -47,7 +47,9 @@ def migrate(path: Path) -> None:
     with replacing(path) as database:
         ((old_format, campaign),) = database.execute("SELECT format, campaign FROM old.meta").fetchall()
         create_tables(database, campaign)
-        {1: _from_format_1, 2: _from_format_2}[old_format](Ledger(database, path))
+        ledger = Ledger(database, path)
+        {1: _from_format_1, 2: _from_format_2}[old_format](ledger)
+        _decisions(ledger)
 
 
 def _from_format_2(ledger: Ledger) -> None:
@@ -60,6 +62,36 @@ def _from_format_2(ledger: Ledger) -> None:
     views = "SELECT sql FROM duckdb_views() WHERE database_name = 'old' AND view_name IN ('records', 'delivered')"
     for (definition,) in ledger.rows(views):
         ledger.rows(definition)
+
+
+def _decisions(ledger: Ledger) -> None:
+    """Formats 1 and 2 kept them as JSON keys: a purchase's in its own detail, and the layout in the last run's."""
+    for version, made_at, text in ledger.rows("SELECT version, started_at, detail FROM runs ORDER BY run DESC LIMIT 1"):
+        layout = json.loads(text).get("layout") or {}
+        if any(layout.values()):
+            lists = [layout.get(key, []) for key in ("groups", "noisy", "junk")]
+            ledger.rows("INSERT INTO layouts VALUES (1, ?, ?, ?, ?, ?, 'As it stood.')", made_at, version, *lists)
+            ledger.rows("UPDATE plans SET layout = 1")
+    plans = [(plan, json.loads(text)) for plan, text in ledger.rows("SELECT plan, detail FROM plans ORDER BY plan")]
+    # Their totals took in the owned records, which are all that the first purchase found in each pool.
+    before: list[Any] = next((found for _, detail in plans if (found := (detail["quote"] or {}).get("pools"))), [])
+    owned = {pool["pool"]: pool["have"] for pool in before}
+    for plan, detail in plans:
+        totals = {pool: max(count - owned.get(pool, 0), 0) for pool, count in detail["own"].items()}
+        purpose = "score" if totals else "counts"
+        cells = {
+            "detail": json.dumps({"quote": detail["quote"]}),
+            "purpose": "trial" if "trial" in detail else purpose,
+            "pools": detail.get("pools", list(totals)),
+            "pool_totals": json.dumps(totals),
+            "group_totals": json.dumps(detail.get("cells", {})),
+            "barred": detail.get("barred", []),
+            "trial": detail.get("trial"),
+            "ended": detail["ended"].lower() if "ended" in detail else None,
+            "ended_in": detail.get("run"),
+        }
+        changes = ", ".join(f"{name} = ?" for name in cells)
+        ledger.rows(f"UPDATE plans SET {changes} WHERE plan = ?", *cells.values(), plan)
 
 
 def _from_format_1(ledger: Ledger) -> None:

@@ -86,7 +86,18 @@ CREATE TABLE trainings (
 
 CREATE TABLE plans (
     plan INTEGER PRIMARY KEY, made_at TIMESTAMP NOT NULL, version INTEGER NOT NULL, goal VARCHAR NOT NULL,
-    round INTEGER NOT NULL, verdict VARCHAR NOT NULL, done BOOLEAN NOT NULL, detail JSON NOT NULL
+    round INTEGER NOT NULL, verdict VARCHAR NOT NULL, done BOOLEAN NOT NULL,
+    detail JSON NOT NULL, -- the quote, for people to read; nothing is decided on it
+    -- `PlanRow` in facts.py describes the rest.
+    purpose VARCHAR NOT NULL DEFAULT 'counts', layout INTEGER NOT NULL DEFAULT 0,
+    pools VARCHAR[] NOT NULL DEFAULT [], pool_totals JSON NOT NULL DEFAULT '{}', group_totals JSON NOT NULL DEFAULT '{}',
+    barred VARCHAR[] NOT NULL DEFAULT [], trial VARCHAR, ended VARCHAR, ended_in INTEGER
+);
+
+-- Each change to a score campaign's pools. `PoolLayout` describes the lists.
+CREATE TABLE layouts (
+    layout INTEGER PRIMARY KEY, made_at TIMESTAMP NOT NULL, version INTEGER NOT NULL,
+    "groups" VARCHAR[] NOT NULL, noisy VARCHAR[] NOT NULL, junk VARCHAR[] NOT NULL, reason VARCHAR NOT NULL
 );
 
 -- Hashes by which an erased record is known if it is offered again.

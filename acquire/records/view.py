@@ -109,7 +109,7 @@ class View:
         return outcomes, before
 
     def _is_for_score(self, order: OrderRow) -> bool:
-        return bool(order.plan and self.facts.plans[order.plan - 1].detail["own"])
+        return order.plan > 0 and self.facts.plans[order.plan - 1].purpose != "counts"
 
     def _replay(self) -> None:
         stored, orders = self.stored, self.facts.orders

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from acquire.core.money import NANO, sign
+from acquire.core.money import sign
 from acquire.curves.plot import Chart, Series, svg
 from acquire.curves.points import Point, forecast_points
 from acquire.engine.scoring.scorer import Scorer
+from acquire.engine.scoring.scores import Scores
 from acquire.records.open_ledger import OpenLedger
 from acquire.strategies.forecasters import fit_forecast
 from acquire.strategies.forecasters.points import LEAST_POINTS
@@ -16,7 +17,7 @@ from acquire.strategies.planners import Situation, score_by_budget
 
 
 def score_charts(opened: OpenLedger, status: dict[str, Any], purchases: list[dict[str, Any]]) -> dict[str, Chart]:
-    scorer = Scorer(opened)
+    scorer = Scorer(opened).current()
     points = {sizes: scores[0] for sizes, scores in scorer.points().items() if scores}
     if not points:
         return {}
@@ -58,10 +59,10 @@ def _against_records(points: dict[Any, Any], used: np.ndarray, purchases: list[d
 
 
 def _against_money(
-    points: dict[Any, Any], scorer: Scorer, status: dict[str, Any], purchases: list[dict[str, Any]]
+    points: dict[Any, Any], scorer: Scores, status: dict[str, Any], purchases: list[dict[str, Any]]
 ) -> Series:
     """What each round started from, and what more money would buy at the last run's prices."""
-    spent, forecast = scorer.opened.accounts.spent * NANO, []
+    spent, forecast = float(status["spent"]), []
     quotes = [(each["spent_before"], each["quote"]) for each in purchases] + [(spent, status)]
     measured = {
         at: _point(at, found["score"], found.get("score_interval"))

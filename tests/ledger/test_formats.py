@@ -34,6 +34,8 @@ def released(project, tmp_path_factory):
         shutil.unpack_archive(Path(__file__).with_name(archive), folder := tmp_path_factory.mktemp("released"))
         shutil.copytree(folder if name == "met" else folder / name, project.folder, dirs_exist_ok=True)
         project.was = json.loads((project.folder / "status.json").read_text())
+        if name == "met":  # that release counted the owned records as the first vendor's
+            project.was["pools"] = [{"pool": k, "have": n} for k, n in {"shop": 35, "flaky": 17, "owned": 42}.items()]
         return project
 
     return unpack

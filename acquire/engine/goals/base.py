@@ -6,30 +6,30 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from acquire.engine.buying.market import Market
+from acquire.engine.snapshot import Snapshot
 from acquire.engine.steps import Step, StopReason
 
 
 class Goal(ABC):
-    """No method spends, trains or writes: asked twice, a goal answers the same. The loop carries its steps out."""
+    """A goal is made from one snapshot, for one decision, so its answers are a function of the facts.
+
+    No method spends, trains or writes. The loop carries the step out, and asks a new goal for the next.
+    """
 
     key = ""  # kept with each plan, so that a changed goal starts its own count of rounds
 
-    def __init__(self, market: Market) -> None:
-        self.market, self.run = market, len(market.view.facts.runs) + 1
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.market = snapshot, snapshot.market
 
     @abstractmethod
     def next_step(self) -> Step:
-        """`Buy`, `Train` or `Stop`, always with a quote.
-
-        It is asked again after every purchase, even one that failed, so it must look at `endings` to stop.
-        """
+        """A step is asked for after every purchase, even one that failed, so a goal must look at `endings` to stop."""
 
     @property
     def endings(self) -> list[StopReason]:
-        """How each purchase of this run has ended."""
-        plans = self.market.view.facts.plans
-        return [StopReason[plan.detail["ended"]] for plan in plans if plan.detail.get("run") == self.run]
+        """How each purchase of this run has ended. A later run tries again."""
+        plans = self.snapshot.facts.plans
+        return [StopReason[plan.ended.upper()] for plan in plans if plan.ended and plan.ended_in == self.snapshot.run]
 
     def lacking(self) -> str:
         """What is known, before anything is spent, to make the goal impossible."""

@@ -3,10 +3,12 @@
 Sources go by the names that `status` lists, so each part of a file with `split_by` is judged by itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from acquire.ledger.facts import LayoutRow
 from acquire.records.rules import RecordRules, SourceRules
+from acquire.records.view import View
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,27 @@ class Pool:
 
 @dataclass(frozen=True)
 class PoolLayout:
-    """How a campaign has rearranged its pools. Each run starts from the last one's."""
+    """How a campaign has rearranged its pools. The ledger has a row for each change."""
 
     groups: tuple[str, ...] = ()  # each holds the goal back, and is a pool by itself
     noisy: tuple[str, ...] = ()  # sources that have left a shared pool, so that scores can show what each is worth
     junk: tuple[str, ...] = ()  # sources whose records are in no pool
 
     @classmethod
-    def saved(cls, detail: dict[str, Any], rules: RecordRules) -> "PoolLayout":
-        """From a run's detail, without what an edit to the campaign file has done away with."""
-        saved = detail.get("layout") or {}
-        noisy, junk = ([n for n in saved.get(key, ()) if _entries(n, rules)] for key in ("noisy", "junk"))
-        groups = tuple(name for name in saved.get("groups", ()) if name in rules.score_groups)
-        return cls(groups, tuple(name for name in noisy if shares_pool(name, rules)), tuple(junk))
+    def last_of(cls, rows: Sequence[LayoutRow], view: View) -> "PoolLayout":
+        """Under today's names, and without what an edit to the campaign file has done away with."""
+        if not rows:
+            return cls()
+        row, rules, todays_name = rows[-1], view.rules, view.stored.history.todays_name
+        noisy = [name for name in map(todays_name, row.noisy) if _entries(name, rules) and shares_pool(name, rules)]
+        junk = [name for name in map(todays_name, row.junk) if _entries(name, rules)]
+        return cls(tuple(name for name in row.groups if name in rules.score_groups), tuple(noisy), tuple(junk))
 
     def pools(self, rules: RecordRules) -> list[Pool]:
-        """Those of the campaign file come first, in their order."""
+        """Those of the campaign file come first, by name: the order in which it lists them decides nothing."""
         pools = [
             Pool(name, rules.pool_index(name), self.junk if name in rules.pool_rules else self.junk + self.noisy)
-            for name in rules.pools
+            for name in sorted(rules.pools)
         ]
         for name in self.noisy:
             index = rules.pool_index(rules_of(name, rules).pool)
@@ -54,6 +58,12 @@ class PoolLayout:
             for groups in range(len(self.groups), -1, -1)
             for noisy in range(len(self.noisy), -1, -1)
         ]
+
+
+def owned_in_pools(view: View) -> dict[str, int]:
+    """How many of the records in each pool of the campaign file are the user's own."""
+    hits = view.counts.hits(view.owned.groups[view.owned.counted])
+    return {name: int(hits[view.rules.pool_index(name)]) for name in view.rules.pools}
 
 
 def rules_of(source: str, rules: RecordRules) -> SourceRules:

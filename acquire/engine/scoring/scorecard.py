@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from acquire.engine.scoring.pool_prices import PoolPrices
-from acquire.engine.scoring.source_labels import SourceLabels
+from acquire.engine.scoring.scores import Scores
 from acquire.strategies.forecasters.points import LEAST_POINTS, count_distinct
 from acquire.strategies.metrics import higher_is_better
 from acquire.strategies.planners import Situation
@@ -17,15 +17,15 @@ SURE = 0.9  # that one source would add more than any other
 
 def scorecard(
     sources: list[str],
-    labels: SourceLabels,
+    scores: Scores,
     situation: Situation,
     used: np.ndarray | None,
     prices: PoolPrices,
     column: int,
 ) -> dict[str, Any]:
     """For `status` and `plan`. Changes are in the score `column`, and come from a forecast fitted to all the runs."""
-    s, data, gains = situation, labels.scorer.data(), dict[str, np.ndarray]()
-    cards = {name: _label_card(name, labels) for name in dict.fromkeys([*sources, *data.by_source])}
+    s, data, gains = situation, scores.data(), dict[str, np.ndarray]()
+    cards = {name: _label_card(name, scores) for name in dict.fromkeys([*sources, *data.by_source])}
     if used is not None and count_distinct(s.sizes) >= LEAST_POINTS:
         noise = s.errors[s.run_of(used), column]
         forecast = PoolForecast(s.sizes, s.scores[:, column], s.metric, noise, s.given, s.costs, s.seed, s.wrong_labels)
@@ -48,15 +48,15 @@ def scorecard(
     return {"scorecard": cards, "best_source": _best(gains)}
 
 
-def _label_card(name: str, labels: SourceLabels) -> dict[str, Any]:
-    found = labels.of(name)
+def _label_card(name: str, scores: Scores) -> dict[str, Any]:
+    found = scores.labels.of(name)
     return {
         "label_errors": found.share,
         "label_errors_interval": [found.low, found.high],
         "label_quality": found.quality.value,
         "label_note": found.reason,
         "labels_checked": len(found.doubt),
-        "set_aside": name in labels.scorer.layout.junk,
+        "set_aside": name in scores.layout.junk,
         "score_added": None,
         "next_100": None,
     }

@@ -1,64 +1,56 @@
 """How good each source's labels are, judged against the owned and validation records."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from acquire.engine.scoring.pools import rules_of
-from acquire.engine.scoring.scorer import Scorer
+from acquire.engine.scoring.training_set import TrainingSet
+from acquire.records.view import View
 from acquire.strategies.label_errors import LabelErrors, LabelQuality
+from acquire.training.spec import Model
+from acquire.training.task import Task
 
 if TYPE_CHECKING:
     from acquire.training.label_check import LabelChecker
 
-GROWTH = 2  # a check takes as long as a small training run, so a source must grow this much to get another
 SUSPECT = 0.4  # the chance of being junk
 MANY = 0.2  # wrong labels, as a share
 DOUBTFUL = 0.5  # a label is listed if it is likelier wrong than right
 
 
 class SourceLabels:
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.rules = scorer, scorer.view.rules
-        self._found: dict[str, LabelErrors] = {}
-        self._doubts: dict[str, list[tuple[Any, ...]]] = {}
+    def __init__(self, view: View, model: Model, data: Callable[[], TrainingSet], task: Callable[[], Task]) -> None:
+        self.spec, self.rules, self.model, self.data, self.task = view.spec, view.rules, model, data, task
+        self._checked: dict[str, tuple[bytes, LabelErrors]] = {}  # with the hashes of the records that were checked
 
     def rows(self, source: str) -> np.ndarray:
         """In the training set. What our own model labelled or generated would only agree with itself."""
-        data = self.scorer.data()
+        data = self.data()
         rows = data.by_source.get(source, np.zeros(0, int))
         return rows[data.labelled[rows] & (data.derived[rows] == 0)]
 
     def of(self, source: str) -> LabelErrors:
         if not len(rows := self.rows(source)) or not self.rules.data.label:
             return LabelErrors.unknown(len(rows), "none of its labels has been checked")
-        if source not in self._found or len(rows) >= GROWTH * len(self._found[source].doubt):
-            data = self.scorer.data()
-            records = data.take(rows)
-            self._found[source] = found = self.checker.check(records)
-            chosen = found.doubt > DOUBTFUL
-            labels = (map(str, each[chosen]) for each in (records[data.label], found.likelier))
-            self._doubts[source] = list(zip(data.numbers[rows[chosen]], *labels, found.doubt[chosen], strict=True))
-        return self._found[source]
-
-    def catch_up(self) -> bool:
-        """Have the next answers count every record. Returns whether any did not."""
-        behind = [name for name, found in self._found.items() if len(found.doubt) != len(self.rows(name))]
-        for name in behind:
-            del self._found[name], self._doubts[name]
-        return bool(behind)
+        data = self.data()
+        content = data.row_hashes[rows].tobytes()
+        if source not in self._checked or self._checked[source][0] != content:
+            self._checked[source] = content, self.checker.check(data.take(rows))
+        return self._checked[source][1]
 
     def judged(self) -> dict[str, LabelErrors]:
         """The sources to act on. `trial = false` says that the user knows better."""
-        return {name: self.of(name) for name in self.scorer.data().by_source if rules_of(name, self.rules).spec.trial}
+        return {name: self.of(name) for name in self.data().by_source if rules_of(name, self.rules).spec.trial}
 
     def junk(self) -> list[str]:
         """Beyond doubt or, where another source can take its place, about as likely as not."""
         judged = self.judged()
         suspect = [name for name, found in judged.items() if found.is_junk or found.chance_of_junk > SUSPECT]
-        has_other = any(name not in suspect and not spec.exclude for name, spec in self.scorer.spec.sources.items())
+        has_other = any(name not in suspect and not spec.exclude for name, spec in self.spec.sources.items())
         return [name for name in suspect if has_other or judged[name].is_junk]
 
     def noisy(self) -> list[str]:
@@ -68,7 +60,7 @@ class SourceLabels:
 
     def in_pools(self) -> np.ndarray:
         """The share of wrong labels among each pool's bought records, or NaN where it is unknown for most of them."""
-        data = self.scorer.data()
+        data = self.data()
         shares = np.full(len(data.pools), np.nan)
         for name, found in self.judged().items():
             if found.quality is LabelQuality.CLEAN or _is_noisy(found):
@@ -78,9 +70,14 @@ class SourceLabels:
 
     def doubtful(self) -> pa.Table:
         """The ledger's table `label_doubts`."""
-        for source in self.scorer.data().by_source:
-            self.of(source)
-        found = [row for rows in self._doubts.values() for row in rows]
+        data, found = self.data(), list[tuple[int, str, str, float]]()
+        for source in data.by_source:
+            errors = self.of(source)
+            chosen = errors.doubt > DOUBTFUL
+            if chosen.any():
+                rows = self.rows(source)[chosen]
+                labels, likelier = map(str, data.take(rows)[data.label]), map(str, errors.likelier[chosen])
+                found += zip(data.numbers[rows], labels, likelier, errors.doubt[chosen], strict=True)
         schema = pa.schema({"record": pa.int64(), "label": pa.string(), "likelier": pa.string(), "doubt": pa.float64()})
         return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in found], schema)
 
@@ -90,11 +87,11 @@ class SourceLabels:
 
         from acquire.training.label_check import LabelChecker
 
-        data = self.scorer.data()
+        data = self.data()
         parts = [data.validation, data.take(np.flatnonzero(data.numbers < 0)) if (data.numbers < 0).any() else None]
         present = [part for part in parts if part is not None]
         trusted = pd.concat(present, ignore_index=True) if present else pd.DataFrame()
-        return LabelChecker(self.scorer.model, self.scorer.task(), trusted)
+        return LabelChecker(self.model, self.task(), trusted)
 
 
 def _is_noisy(found: LabelErrors) -> bool:

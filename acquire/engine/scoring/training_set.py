@@ -1,7 +1,7 @@
 """The records that can be trained on, pool by pool and in the order bought, as DataFrames."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -84,13 +84,24 @@ class TrainingSet:
             if layout not in self._earlier:
                 self._earlier[layout] = self.arranged(layout)
             earlier = self._earlier[layout]
-            sizes = np.array([by_pool.get(pool, 0) for pool in earlier.pool_names])
-            if (sizes <= earlier.sizes).all() and sizes.sum() == sum(by_pool.values()):
+            for sizes in earlier.readings(by_pool):
                 if earlier is not self:
                     sizes = np.bincount(self.pools[earlier._rows(sizes)], minlength=len(self.sizes))
                 if self.content(sizes) == content:
                     return sizes
         return None
+
+    def readings(self, by_pool: Mapping[str, int]) -> Iterator[np.ndarray]:
+        """What a run's sizes may be in these pools, the likeliest first. The owned records may have changed pool."""
+        home = self.view.spec.home_pool
+        given, ways = int(self.given[self.pool_names.index(home)]), []
+        for pool in dict.fromkeys([*self.view.rules.pools, *by_pool]):
+            if pool != home and (moved := min(by_pool.get(pool, 0), given)):
+                ways.append({**by_pool, pool: by_pool[pool] - moved, home: by_pool.get(home, 0) + moved})
+        for way in [by_pool, *ways] if home in by_pool else [*ways, by_pool]:
+            sizes = np.array([way.get(pool, 0) for pool in self.pool_names])
+            if (sizes <= self.sizes).all() and sizes.sum() == sum(way.values()):
+                yield sizes
 
     @cached_property
     def required(self) -> np.ndarray:
@@ -116,7 +127,9 @@ class TrainingSet:
         self.is_junk = self.is_from(*layout.junk)
         if self.is_junk.any():  # what a required count cannot do without stays, until other records fill it
             self.is_junk &= ~self._needed(self.sequence[np.argsort(self.is_junk[self.sequence], kind="stable")])
-        self.pools = np.maximum(counted - len(rules.groups), -1)
+        self.pools = np.full(len(counted), -1)
+        for at, pool in enumerate(pools[: len(rules.pools)]):
+            self.pools[counted == pool.index] = at
         for at, name in enumerate(layout.noisy, len(rules.pools)):
             self.pools[self.is_from(name) & (counted == pools[at].index)] = at
         for at in reversed(range(len(pools) - len(layout.groups), len(pools))):
