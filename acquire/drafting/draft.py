@@ -1,49 +1,31 @@
-"""Writes the guesses as a campaign file, and says what they were."""
+"""Tells from the user's tables which campaign to draft: one that buys records, or one that labels them."""
 
-import math
-import os
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
-from acquire.campaign.quota_table import count_column, has_shares
-from acquire.core import values
-from acquire.core.errors import InputError, suggest
-from acquire.core.grammar import is_number
-from acquire.core.terminal import counted, in_quotes, printable
-from acquire.drafting import goal, ids, matching
-from acquire.drafting.user_files import Role, UserFile, categories, find_files, with_role
-from acquire.records.column_names import words_of
-from acquire.records.spelling import inline_toml, toml_key
-
-PRICE, BUDGET, TOTAL = "0.10", 100, 1000  # placeholders
-PLACEHOLDER, GUESS = "PLACEHOLDER", "a guess"
-EVERY_SOURCE = ""  # among the prices
+from acquire.drafting import goal, matching
+from acquire.drafting.base import Draft, DraftOptions
+from acquire.drafting.buying import BuyingDraft
+from acquire.drafting.labelling import LabellingDraft, find_unlabelled
+from acquire.drafting.user_files import Role, UserFile, find_files, with_role
 
 
-@dataclass(frozen=True)
-class DraftOptions:
-    prices: Mapping[str, str]  # by source
-    budget: str | None = None
-    label: str | None = None
-
-
-def draft_campaign(named: Sequence[Path], folder: Path, options: DraftOptions) -> "Draft":
-    """From the tables that are named or, with none, those in the folder. With no vendor's file, its text is empty."""
+def draft_campaign(named: Sequence[Path], folder: Path, options: DraftOptions) -> Draft:
+    """From the tables that are named or, with none, those in the folder. With nothing to draft, its text is empty."""
     notes: list[str] = []
     files = find_files(named, folder, notes)
     matching.match_columns(files)
-    for file in [] if named else _unrelated(files):
-        notes.append(f"Left out: {file.path}, which has no column in common with the others.")
-        files.remove(file)
+    if not named:
+        for file in _unrelated(files):
+            notes.append(f"Left out: {file.path}, which has no column in common with the others.")
+            files.remove(file)
+    if job := find_unlabelled(files, options):
+        return LabellingDraft(files, *job, folder, options, notes)
     validation = with_role(files, Role.VALIDATION)
     if validation and (label := goal.find_label(files, options.label)) and not validation.has_values(label):
         notes.append(f'Left out: {validation.path}, which has no "{label}" to score on.')
         files.remove(validation)
-    return Draft(files, folder, options, notes)
+    return BuyingDraft(files, folder, options, notes)
 
 
 def _unrelated(files: list[UserFile]) -> list[UserFile]:
@@ -53,204 +35,3 @@ def _unrelated(files: list[UserFile]) -> list[UserFile]:
         if not any({*file.names.values()} & {*other.names.values()} for other in files if other is not file)
     ]
     return [file for file in alone if file.role is Role.VENDOR] if len(alone) < len(files) else []
-
-
-class Draft:
-    def __init__(self, files: list[UserFile], folder: Path, options: DraftOptions, notes: list[str]) -> None:
-        self.files, self.folder, self.options, self.notes = files, folder, options, notes
-        self.guesses: list[str] = []
-        self.to_do: list[str] = []  # what only the user can settle
-        self.sources = _name_sources([file for file in files if file.role is Role.VENDOR])
-        self.text = self._write() if self.sources else ""
-
-    def _write(self) -> str:
-        for name in self.options.prices.keys() - {EVERY_SOURCE, *self.sources}:
-            raise InputError(
-                f'--price: there is no source "{name}", only {", ".join(self.sources)}.{suggest(name, self.sources)}'
-            )
-        matching.match_values(self.files)
-        records = [file for file in self.files if file.role is not Role.QUOTAS]
-        self.id = ids.choose_id(records, self.notes)
-        self.label = goal.find_label(records, self.options.label)
-        self.scored_on = with_role(self.files, Role.VALIDATION) or with_role(self.files, Role.OWNED)
-        self.has_goal = self.scored_on is not None and self.label in self.scored_on.names.values()
-        self.rows_needed = 0.0
-        blocks = [
-            self._data(),
-            self._requirement(),
-            self._goal(),
-            *(self._source(*each) for each in self.sources.items()),
-        ]
-        if unpriced := [name for name in self.sources if not self._price(name)]:
-            which = "each source" if len(unpriced) == len(self.sources) else ", ".join(unpriced)
-            self.to_do.append(f"Set the price of {which}. {PRICE} a record is only a placeholder.")
-        head = ["# Drafted by `acquire init`. Paths are relative to this file.", "", self._budget()]
-        return "\n\n".join("\n".join(lines) for lines in [head, *blocks] if lines) + "\n"
-
-    def _budget(self) -> str:
-        if self.options.budget:
-            return _line("budget", _amount(self.options.budget), "a hard cap")
-        prices = [float(price) for name in self.sources if is_number(price := self._price(name) or PRICE)]
-        budget = BUDGET * max(math.ceil(2 * self.rows_needed * max(prices, default=0) / BUDGET), 1)
-        self.to_do.append(f"Set the budget. {budget:,} is only a placeholder.")
-        return _line("budget", str(budget), f"{PLACEHOLDER}: a hard cap")
-
-    def _data(self) -> list[str]:
-        lines = []
-        if self.id:
-            lines.append(
-                _line(
-                    "id",
-                    inline_toml(self.id if self.id[1:] else self.id[0]),
-                    f"{GUESS}: a record with this id counts once, whoever sells it",
-                )
-            )
-            together = ", taken together" if len(self.id) > 1 else ""
-            self.guesses.append(f"The id is {in_quotes(self.id)}{together}.")
-        for role, meant in (
-            (Role.OWNED, "records that you have already"),
-            (Role.VALIDATION, "what a score is measured on"),
-        ):
-            if file := with_role(self.files, role):
-                lines.append(_line(role, self._path(file), f"{GUESS}: {meant}"))
-                self.guesses.append(f"{file.path.name} is {role} data: {meant}. It is not for sale.")
-        if self.has_goal:
-            lines.append(_line("label", inline_toml(self.label), "" if self.options.label else GUESS))
-        if media := self._media():
-            lines.append(_line("media", inline_toml(media), f"{GUESS}: paths to files"))
-        return ["[data]", *lines] if lines else []
-
-    def _requirement(self) -> list[str]:
-        if quotas := with_role(self.files, Role.QUOTAS):
-            return self._quota_table(quotas)
-        if self.has_goal:
-            return []
-        if not (balance := goal.find_balance(self.files, self.id, self.label)):
-            count = min(TOTAL, max(len(file.table) for file in self.sources.values()))
-            self.to_do.append(
-                f"Say what you need under [[require]]. {count:,} records of any kind is only a placeholder."
-            )
-            self.rows_needed = count
-            return ["[[require]]", _line("count", str(count), PLACEHOLDER)]
-        self.rows_needed = balance.count / balance.rarest_share
-        self.notes += [f"Too rare to ask for: {name} = {in_quotes(rare)}." for name, rare in balance.too_rare.items()]
-        columns = (f"{name} ({', '.join(listed)})" for name, listed in balance.each.items())
-        self.guesses.append(f"You need {counted(balance.count, 'record')} of each {' and '.join(columns)}.")
-        return [
-            "[[require]]",
-            _line("count", str(balance.count), f"{GUESS}: this many of each combination"),
-            *(_line(f"each.{toml_key(name)}", inline_toml(listed)) for name, listed in balance.each.items()),
-            *(f"# each.{toml_key(name)} = {inline_toml(listed)}" for name, listed in balance.others.items()),
-        ]
-
-    def _quota_table(self, quotas: UserFile) -> list[str]:
-        self.guesses.append(f"{quotas.path.name} says how many records you need of each group.")
-        lines, name = (
-            ["[[require]]", _line("table", self._path(quotas), GUESS)],
-            count_column(quotas.table.column_names),
-        )
-        if name and has_shares(quotas.table, name):
-            self.to_do.append(f"Set the count that the shares are of. {TOTAL:,} is only a placeholder.")
-            lines.append(_line("count", str(TOTAL), f"{PLACEHOLDER}: records in all"))
-        self.rows_needed = sum(len(file.table) for file in self.sources.values()) / 2
-        return lines
-
-    def _goal(self) -> list[str]:
-        if not self.label:
-            return []
-        from acquire.training import encoders, pretrained
-
-        table, lines = (self.scored_on or self.files[-1]).shaped(), []
-        if self.has_goal:
-            labels = table[self.label]
-            is_quantity = not categories(labels) and values.typed(pa.table([labels], ["label"]))[0].type != pa.string()
-            metric = "r2" if is_quantity else "accuracy"
-            lines += ["[goal]", _line("metric", inline_toml(metric), GUESS), "# target = 0.9"]
-            self.guesses.append(
-                f'You want the best {metric} that the budget buys, for a model that predicts "{self.label}".'
-            )
-        else:
-            self.notes.append(f'To buy for a score on "{self.label}", add [goal], and [data] label and validation.')
-        if encoder := encoders.suggest_encoder(table, never=[self.label]):
-            line = _line("encoder", inline_toml(encoder), "a pretrained model, downloaded at its first use")
-            if lines:
-                lines.append("")
-            lines += ["[model]", line if pretrained.is_installed() else f"# {line}"]
-            if pretrained.is_installed():
-                self.guesses.append(f"The model reads the text or media through {encoder}.")
-            else:
-                self.to_do.append("For a better model, install the `encoders` extra and uncomment `encoder`.")
-        return lines
-
-    def _media(self) -> str | None:
-        """The column of paths that every file has, where a model is to read them."""
-        if not self.label:
-            return None
-        from acquire.training.encoders import media_column
-
-        found = {media_column(file.shaped()[:200].to_pandas()) for file in self.files if file.role is not Role.QUOTAS}
-        return found.pop() if len(found) == 1 else None
-
-    def _source(self, name: str, file: UserFile) -> list[str]:
-        price = self._price(name)
-        lines = [
-            f"[sources.{toml_key(name)}]",
-            _line("path", self._path(file)),
-            _line("price", _amount(price or PRICE), "" if price else f"{PLACEHOLDER}: for each record delivered"),
-        ]
-        if rename := file.rename:
-            lines.append(_line("rename", inline_toml(rename), GUESS))
-            self.guesses.append(f"In {name}, {_pairs(rename)}.")
-        for column, mapping in file.value_maps.items():
-            lines.append(_line(f"values.{toml_key(column)}", inline_toml(mapping), GUESS))
-            self.guesses.append(f"In {name}'s {column}, {_pairs(mapping)}.")
-        for column, mapping in file.open_maps.items():
-            whole = file.value_maps.get(column, {}) | mapping
-            how = "in place of the line above" if column in file.value_maps else "complete this line, and uncomment it"
-            lines.append("# " + _line(f"values.{toml_key(column)}", inline_toml(whole), how))
-            self.to_do.append(
-                f"Say what {name} means by {column} = {', '.join(mapping)}: see its commented `values` line."
-            )
-        if self.has_goal and self.label not in file.names.values() and not file.why_excluded:
-            file.why_excluded = (
-                f'it has no "{self.label}". To buy labels for it, set kind = "unlabelled" and label_price'
-            )
-        if file.why_excluded:
-            lines.append(_line("exclude", "true", file.why_excluded))
-            self.to_do.append(f"{name} is excluded: {file.why_excluded}.")
-            if file.last_resort_id:
-                lines.append("# To take that risk, put these in place of `exclude` and of any `rename`:")
-                lines += [f"# rename = {inline_toml(file.rename | file.last_resort_id)}", '# id_scope = "source"']
-        elif file.has_own_ids:
-            lines.append(_line("id_scope", '"source"', f"{GUESS}: it numbers its own rows"))
-            self.guesses.append(f"{name} numbers its own rows, so its ids are not compared with the others'.")
-        return lines
-
-    def _price(self, name: str) -> str | None:
-        return self.options.prices.get(name, self.options.prices.get(EVERY_SOURCE))
-
-    def _path(self, file: UserFile) -> str:
-        return inline_toml(Path(os.path.relpath(file.path, self.folder)).as_posix())
-
-
-def _name_sources(files: list[UserFile]) -> dict[str, UserFile]:
-    sources: dict[str, UserFile] = {}
-    for file in files:
-        name = stem = "_".join(words_of(file.path.name.partition(".")[0].lower())) or "vendor"
-        while name in sources:
-            name = f"{stem}_{len(sources) + 1 + len(name) - len(stem)}"
-        sources[name] = file
-    return sources
-
-
-def _line(key: str, value: str, comment: str = "") -> str:
-    return f"{f'{key} = {value}':<30}  # {printable(comment).replace(chr(10), ' ')}" if comment else f"{key} = {value}"
-
-
-def _amount(text: str) -> str:
-    """A number as it was typed, and anything else, such as "$3 per 1000", as text."""
-    return text if re.fullmatch(r"(0|[1-9][0-9]*)(\.[0-9]+)?", text) else inline_toml(text)
-
-
-def _pairs(mapping: Mapping[str, str]) -> str:
-    return ", ".join(f'"{theirs}" is "{ours}"' for theirs, ours in mapping.items())

@@ -208,7 +208,7 @@ class RecordRules:
         """Whether the file can be decoded, where it is our own code that will have to."""
         spec = self.campaign.spec
         is_read_here = spec.goal and (spec.model.encoder or spec.model.type == "sklearn")
-        return not is_read_here or media.can_be_read(str(path), for_encoder=bool(spec.model.encoder))
+        return not is_read_here or media.can_be_read(str(path))
 
     def rename_and_map(self, delivered: pa.Table, source: SourceRules, mapped: Any = None) -> pa.Table:
         """The records under the campaign's names and values. `mapped` is the `values` that they have had already."""

@@ -67,7 +67,7 @@ def check(files: Sequence[File]) -> None:
         )
 
 
-def can_be_read(path: str, for_encoder: bool = False) -> bool:
+def can_be_read(path: str) -> bool:
     """A sort of file that we do not read at all is not the file's fault, and passes."""
     try:
         if Path(path).suffix.lower() in media.MEDIUM_OF_SUFFIX:
