@@ -7,7 +7,10 @@ from typing import Any
 
 from acquire.campaign.spec import ANY_LABELLER, LabellerSpec, SourceSpec, all_sources
 
-_READING_KEYS = ("kind", "pool", "label_price", "threshold", "rename", "values", "exclude", "id_scope")
+_READING_KEYS = (
+    *("kind", "pool", "label_price", "threshold", "rename", "values", "exclude", "id_scope"),
+    *("accept", "licence", "expires"),
+)
 _ANSWER_KEYS = ("price", "trusted", "exclude", "values")
 
 

@@ -1,5 +1,6 @@
 """Reads a campaign file, and turns each fault in it into one plain message."""
 
+import inspect
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -10,10 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from acquire.campaign import stand_ins
 from acquire.campaign.spec import CampaignFile, CampaignSpec
-from acquire.core import secrets
-from acquire.core.errors import InputError, suggest
+from acquire.core import plugins, secrets
+from acquire.core.errors import InputError, error_context, suggest
 
 MOST_REPAIRS = 50
+YIELDING_KEYS = {"accept", "expires"}  # a connector that takes a key of this name means something else by it
 
 
 def load(
@@ -44,7 +46,11 @@ def load(
                     name: _with_secrets(f"[{section}.{name}]", entry, found, with_secrets, despite_faults)
                     for name, entry in keys[section].items()
                 }
+        theirs = _take_connectors_keys(keys, folder)
         spec = CampaignSpec.model_validate(_without_faults(keys) if despite_faults else keys)
+        for source, settings in theirs.items():
+            if source in spec.sources and (extra := spec.sources[source].model_extra) is not None:
+                extra.update(settings)
     except ValidationError as error:
         raise InputError(secrets.redact(explain(error, CampaignSpec, name), found)) from None
     except InputError as error:
@@ -61,6 +67,25 @@ def _with_secrets(place: str, source: Any, found: dict[str, str], needed: bool, 
         if despite_faults:
             return stand_ins.SOURCE
         raise
+
+
+def _take_connectors_keys(keys: dict[str, Any], folder: Path) -> dict[str, dict[str, Any]]:
+    """Takes out of each source's keys those of `YIELDING_KEYS` that its connector's `__init__` names."""
+    sources, taken = keys.get("sources"), dict[str, dict[str, Any]]()
+    if not isinstance(sources, dict):
+        return taken
+    for name, entry in sources.items():
+        if not isinstance(entry, Mapping) or "type" not in entry or not YIELDING_KEYS & entry.keys():
+            continue
+        kind = entry["type"]
+        if isinstance(kind, str):
+            with error_context(f"[sources.{name}]"):
+                kind = plugins.load(kind, folder, "acquire.sources")
+        if inspect.isclass(kind):
+            named = YIELDING_KEYS & entry.keys() & inspect.signature(kind).parameters.keys()
+            taken[name] = {key: entry[key] for key in named}
+            sources[name] = {key: value for key, value in entry.items() if key not in named}
+    return taken
 
 
 def _without_faults(keys: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -288,6 +289,13 @@ class SourceSpec(ConnectorSpec):
     select: Literal["random", "entropy", "least-confidence", "margin", "k-centres"] = "random"
     candidates: Annotated[float, Field(ge=1, le=100)] | None = None
     threshold: Annotated[float, Field(ge=0, le=1)] = 0
+    accept: str | None = None  # beside `[data] accept`
+    licence: str | None = None
+    expires: date | None = None  # the last day of the licence
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires < date.today()
 
     @property
     def labelled_later(self) -> bool:

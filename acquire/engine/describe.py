@@ -88,6 +88,8 @@ def follow_changes(opened: OpenLedger) -> None:
         run.detail |= {
             key: value for key, value in vars(measured.targets.standing(scores, used)).items() if key != "warnings"
         }
+        if run.version != opened.version.version:
+            opened.journal.save_label_doubts(measured.labels.doubtful())
         is_met &= scores is not None and measured.targets.are_met(scores)
     elif opened.spec.goal:
         is_met = False
@@ -106,7 +108,8 @@ def _describe_source(name: str, opened: OpenLedger, scorecard: dict[str, Any]) -
     counts = {key: int(found[outcomes].sum()) for key, outcomes in OUTCOMES.items()}
     queries = 0 if is_labeller else account.delivered + account.unanswered
     whose = {"labels_for": labeller.source, "has_labeller": bool(labeller.connector)} if labeller else {}
-    rejections = describe_rejections(found, opened.view)
+    entries = opened.view.rules.sources  # a part of a file with `split_by` is named SOURCE/part
+    rejections = describe_rejections(found, opened.view, entries.get(name) or entries.get(name.partition("/")[0]))
     return (
         {"source": name, "queries": queries, "labels": account.delivered if is_labeller else 0}
         | {key: count for key, count in counts.items() if count or key in _ALWAYS_SHOWN}

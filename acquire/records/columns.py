@@ -18,7 +18,10 @@ ROW = "_row"  # a record's place in its file
 MEDIA, CONTENT = "_media", "_content"  # its media file's path from the ledger's folder, and the file's hash
 WITHHELD = "_withheld"  # a label that came with the record, until it is paid for
 RESERVED = (RECORD, ROW, MEDIA, CONTENT, WITHHELD)
-PROVENANCE = ("_record", "_source", "_kind", "_round", "_order", "_outcome", "_cost", "_labelled_by", "_confidence")
+PROVENANCE = (
+    *("_record", "_source", "_kind", "_round", "_order", "_outcome", "_cost"),
+    *("_labelled_by", "_confidence", "_licence", "_expires", "_bought_at"),
+)
 
 
 class ColumnNames:

@@ -140,6 +140,11 @@ class RecordRules:
             group.name: index for each in self.score_sets for index, group in enumerate(each.groups, each.start)
         }
         self.accept = Condition(data.accept, "[data] accept") if data.accept else None
+        self.own_accepts = {
+            source: Condition(source.spec.accept, f"{source.place} accept")
+            for source in self.sources.values()
+            if source.spec.accept
+        }
         self.names = ColumnNames(filter(None, [*data.id, data.label, data.media, self.size.column]))
         self.known_labels: pa.ChunkedArray | None = None  # the user's own, which show what is a class
 
@@ -179,6 +184,10 @@ class RecordRules:
         renamed = {values.find_column(theirs, their): ours for their, ours in source.spec.rename.items()}
         return [self.names.unify(renamed.get(name, name)) for name in theirs]
 
+    def accepts(self, source: SourceRules) -> list[Condition]:
+        """What its records must fit: the campaign's condition, and its own."""
+        return [condition for condition in (self.accept, self.own_accepts.get(source)) if condition]
+
     def needed(self, theirs: list[str], source: SourceRules) -> list[str]:
         """Those of a source's columns that `evaluate` needs."""
         if (self.identity.needs_content and not self.data.media) or source.is_generated:
@@ -192,6 +201,7 @@ class RecordRules:
             if name in (MEDIA, CONTENT)
             or ours in about_consent
             or values.find_column(self.named_columns, ours)
+            or any(values.find_column(condition.columns, ours) for condition in self.accepts(source))
             or values.find_column((column for each in self.score_sets for column in each.columns), ours)
             or values.find_column(nested, name)
         ]
@@ -258,8 +268,8 @@ class RecordRules:
         data, keys = self.data, self.identity.keys(table, source.number, source.is_generated)
         faults, sizes = np.zeros(len(table), np.int8), self.sizes(table, strict)
         if source.number > OWNED:
-            if self.accept:
-                faults[~self.accept.fits(table, strict, source.dates)] = Outcome.NOT_ACCEPTED
+            for condition in self.accepts(source):
+                faults[~condition.fits(table, strict, source.dates)] = Outcome.NOT_ACCEPTED
             if data.label and not source.withholds_labels:
                 faults[~has_value(table, data.label, self.known_labels)] = Outcome.NO_LABEL
         if sizes is not None:

@@ -131,6 +131,7 @@ class Export:
         self.orders = pa.table(
             facts, pa.schema(zip(facts, [pa.string(), pa.string(), pa.int32(), pa.string()], strict=True))
         )
+        self.licences = _licences(stored)
         self.nanos = stored.facts.by_record("nanos") if options.provenance else np.zeros(0)
         if options.exact:
             self._keep_only_the_required()
@@ -235,7 +236,11 @@ class Export:
         ]
         if len(stored.labels):
             columns += [stored.labels.of(records, name) for name in ("made_by", "confidence")]
-        return dict(zip(PROVENANCE, columns, strict=False))
+        found = dict(zip(PROVENANCE, columns, strict=False))
+        if self.licences is not None:
+            terms = self.licences.take(stored.order[records])
+            found |= dict(zip(terms.column_names, terms.columns, strict=True))
+        return found
 
     def _keep_only_the_required(self) -> None:
         stored, rules, owned = self.stored, self.rules, len(self.owned or ())
@@ -252,6 +257,21 @@ class Export:
         groups[owned:][stored.is_unlabelled] = -1
         chosen, self.off = choose_exactly(GroupCounts(rules), groups, sizes, owned)
         self.owned, self.wanted = self.owned and self.owned.filter(chosen[:owned]), chosen[owned:]
+
+
+def _licences(stored: StoredRecords) -> pa.Table | None:
+    """A row for each order, if any source has terms. They are today's, so that an edit puts a mistake right."""
+    sources, orders = stored.rules.sources, stored.facts.orders
+    if not any(source.spec.licence or source.spec.expires for source in sources.values()):
+        return None
+    specs = [sources[order.origin].spec if order.origin in sources else None for order in orders]
+    return pa.table(
+        {
+            "_licence": pa.array([spec and spec.licence for spec in specs], pa.string()),
+            "_expires": pa.array([spec and spec.expires for spec in specs], pa.date32()),
+            "_bought_at": pa.array([order.placed_at.date() for order in orders], pa.date32()),
+        }
+    )
 
 
 def _spelling_in(lists: list[ListedValues], text: str) -> str:

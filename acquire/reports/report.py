@@ -1,4 +1,4 @@
-"""One HTML page, with nothing to fetch and no script, for whoever answers for the budget."""
+"""The report on a campaign, for whoever answers for the budget, and before its first run the quote."""
 
 from collections import Counter, defaultdict
 from decimal import Decimal
@@ -6,27 +6,27 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from acquire.campaign.spec import CampaignFile
-from acquire.core.errors import InputError
 from acquire.core.money import NANO, exact, from_nanos
-from acquire.core.terminal import counted
 from acquire.ledger import access
 from acquire.ledger.database import now
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.reports import words
+from acquire.reports.page import MOST_GROUPS, Cents, check_path, write_page
 
-MOST_GROUPS, MOST_COLUMNS = 120, 8
+MOST_COLUMNS = 8
+
+
+def write_quote(campaign: CampaignFile, quote: dict[str, Any], out: Path) -> None:
+    check_path(out)
+    write_page("quote.html", campaign, out, quote=quote)
 
 
 def write_report(campaign: CampaignFile, status: dict[str, Any], out: Path) -> None:
-    if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
-        raise InputError(f"{out} must be a .html file in a folder that exists.")
+    check_path(out)
     with access.reading(campaign.ledger) as ledger, open_ledger(campaign, ledger) as opened:
-        if not opened.facts.runs:
-            raise InputError("There is nothing to report yet. Run the campaign first.")
         plans, images, charges = _plans(opened), {}, Counter[str]()
         for charge in opened.facts.charges:
             charges[charge.reason.replace("_", " ")] += charge.nanos
@@ -36,38 +36,51 @@ def write_report(campaign: CampaignFile, status: dict[str, Any], out: Path) -> N
             images = {
                 name: charts.as_data_url(chart) for name, chart in charts.score_charts(opened, status, plans).items()
             }
-        supplied, approvals = _supplied(opened), opened.facts.approvals()
-    money, groups = (
-        words.Amounts(status),
-        sorted(status["groups"], key=lambda group: group["have"] / max(group["need"], 1)),
-    )
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("acquire.reports", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    page = environment.get_template("report.html").render(
-        name=campaign.ledger.stem,
-        made=now(),
+        supplied, approvals, open_orders = _supplied(opened), opened.facts.approvals(), _open_orders(opened)
+    groups = sorted(status["groups"], key=lambda group: group["have"] / max(group["need"], 1))
+    write_page(
+        "report.html",
+        campaign,
+        out,
         status=status,
-        words=words,
-        money=money,
-        counted=counted,
         groups=groups[:MOST_GROUPS],
-        sources=[_with_rates(source, money) for source in words.source_rows(status)],
+        sources=[_with_rates(source, Cents(campaign.spec.currency)) for source in words.source_rows(status)],
         charges=[(reason, exact(from_nanos(nanos))) for reason, nanos in charges.most_common()],
+        open_orders=open_orders,
+        awaits_approval=status["reason"].startswith("Waiting for approval") and bool(status.get("quote")),
         supplied=supplied,
         plans=plans,
         approvals=approvals,
         images=images,
     )
-    out.write_text(page, encoding="utf-8")
 
 
-def _with_rates(source: dict[str, Any], money: words.Amounts) -> dict[str, Any]:
+def _open_orders(opened: OpenLedger) -> list[dict[str, Any]]:
+    found = []
+    for order in opened.accounts.open.values():
+        due = None
+        found.append(
+            {
+                "source": order.source,
+                "key": order.order_id,
+                "group": order.group,
+                "placed": order.placed_at.date(),
+                "due": due and due.date(),
+                "is_late": due is not None and due < now(),
+                "count": order.count,
+                "delivered": order.delivered,
+                "committed": from_nanos(order.reserved),
+            }
+        )
+    return found
+
+
+def _with_rates(source: dict[str, Any], money: Cents) -> dict[str, Any]:
     useful = source.get("used", source["kept"] or source["labels"])
     return source | {
         "useful": useful,
         "amount": Decimal(source["spent"]),
-        "each": money.roughly(str(Decimal(source["spent"]) / useful)) if useful else "\N{EN DASH}",
+        "each": money.each(float(source["spent"]) / useful) if useful else "\N{EN DASH}",
         "duplicate_rate": f"{source['duplicate'] / source['queries']:.1%}" if source["queries"] else "\N{EN DASH}",
     }
 

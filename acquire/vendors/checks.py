@@ -33,6 +33,8 @@ def check_file_columns(theirs: list[str], source: SourceRules, view: View) -> No
     sells_labels = source.spec.kind == "unlabelled" and source.spec.labelled_later and not source.spec.labeller
     label = data.label if sells_labels or not source.withholds_labels else None
     needed = [*data.id, data.media, rules.size.column, label]
+    if source in rules.own_accepts:
+        needed += [name for name in rules.own_accepts[source].columns if name != data.label]
     lacking = rules.absent_columns(columns)
     if all(lacking) and not spec.goal and data.label not in lacking and len(spec.sources) > 1:  # no record could count
         needed += [name for each in rules.sets for name in each.columns]
@@ -81,15 +83,16 @@ def _check_named_columns(stocks: list[FileStock], view: View, faults: Faults) ->
     return notes
 
 
-def describe_rejections(outcomes: np.ndarray, view: View) -> dict[str, int]:
+def describe_rejections(outcomes: np.ndarray, view: View, source: SourceRules | None = None) -> dict[str, int]:
     """From counts by `Outcome`: each reason for which records were rejected, with how many."""
     data = view.spec.data
+    conditions = filter(None, [data.accept, source and source.spec.accept])
     reasons = {
         Outcome.NO_ID: f"no {' or '.join(data.id)}",
         Outcome.NO_LABEL: f"no {data.label}",
         Outcome.NO_SIZE: f"no {data.size}",
         Outcome.NO_MEDIA: f"the file in {data.media} cannot be read",
-        Outcome.NOT_ACCEPTED: f"not {data.accept}",
+        Outcome.NOT_ACCEPTED: " or ".join(f"not {condition}" for condition in conditions) or "not accepted",
         Outcome.WITHDRAWN: "withdrew or did not finish",
     }
     return {reasons[outcome]: int(outcomes[outcome]) for outcome in REJECTIONS if outcomes[outcome]}
@@ -98,7 +101,7 @@ def describe_rejections(outcomes: np.ndarray, view: View) -> dict[str, int]:
 def _odd_things(stock: FileStock, view: View) -> Iterator[str]:
     spec, data, source, identity = view.spec, view.spec.data, stock.source, view.rules.identity
     if 2 * stock.faults[REJECTIONS].sum() > stock.faults.sum():
-        reasons = with_counts(describe_rejections(stock.faults, view))
+        reasons = with_counts(describe_rejections(stock.faults, view, source))
         yield f"Most rows of {source.name} would be paid for and rejected: {reasons}."
     elif unreadable := stock.faults[Outcome.NO_MEDIA]:
         yield f"{unreadable:,} of {source.name}'s media files cannot be read. They would be paid for and rejected."

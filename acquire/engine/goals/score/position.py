@@ -100,15 +100,22 @@ class Position:
         sizes = self.scores.data().sizes if used is None else used
         scores = self.scores.points().get(tuple(sizes.astype(int).tolist()))
         standing = self.targets.standing(scores, None if used is None else self.by_name(used))
-        junk = [
-            f"{name} is set aside, with its records: its labels seem no better than chance. "
-            f"If you know them to be right, set trial = false in [sources.{rules_of(name, self.market.rules).name}]."
-            for name in self.layout.junk
-        ]
+        junk = [self._why_set_aside(name) for name in self.layout.junk]
         return replace(standing, warnings=[*standing.warnings, *junk, *self.earlier.notes])
 
     def by_name(self, sizes: np.ndarray) -> dict[str, int]:
         return {pool: int(size) for pool, size in zip(self.pools, sizes, strict=True) if size}
+
+    def _why_set_aside(self, source: str) -> str:
+        data, place = self.scores.data(), rules_of(source, self.market.rules).place
+        what = f"{source} is set aside, with its records: its labels seem no better than chance."
+        if needed := np.count_nonzero(data.is_from(source) & (data.pools >= 0)):
+            what = (
+                f"The labels of {source} seem no better than chance, so it gets no more orders. {needed:,} of its "
+                "records are still trained on and exported, since a required count needs them."
+            )
+        ways = "If it names the classes otherwise, map them with `values` there."
+        return f"{what} If you know them to be right, set trial = false in {place}. {ways}"
 
     def _measured(self) -> tuple[list, list, list]:
         """The sizes, scores and standard errors of each training run, and then of each from before the campaign."""
