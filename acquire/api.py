@@ -195,8 +195,6 @@ class Campaign:
     ) -> dict[str, Any]:
         """Close a source's open orders, or the one with this key, and free what was committed."""
         from acquire.corrections import cancel
-        from acquire.engine.approval import Watcher
-        from acquire.engine.run import open_campaign
 
         if (source is None) == (order is None):
             raise InputError("Give either a source or an order's key.")
@@ -204,8 +202,7 @@ class Campaign:
             orders = cancel.find_orders(opened, source, order)
             if confirm and not confirm({"orders": [each.order_id for each in orders]}):
                 return {"orders": []}
-            with open_campaign(opened, Watcher()) as found:
-                return cancel.cancel(found.market, orders, Watcher().say)
+            return cancel.cancel(opened, orders, drops_source=source is not None)
 
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""

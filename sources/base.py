@@ -152,7 +152,7 @@ class Source:
     key_lifetime: float | None = 24 * 3600  # seconds for which it remembers a key; None is for ever
     max_order: int | None = None  # the most records that one order can bring
     slow: bool = False  # orders go through `submit` and `poll`, not `fetch`
-    concurrency: int = 1  # orders open at once, unless the campaign file says otherwise
+    concurrency: int | None = None  # orders open at once, unless the campaign file says; None is 1 or, if slow, many
     takes_lines: bool = False  # one order may ask for several groups, in `order.lines`
     shows_suggestions: bool = False  # a record to be labelled may then have its best label so far in "_suggested"
     context: Context = Context()  # set by the engine before `open`

@@ -36,7 +36,7 @@ class PriceList:
     def worst_case(self, bought: int, count: int) -> int:
         """The most that an order of `count` can cost, with its fees."""
         size = self.largest if self.per_unit else 1
-        each = (round(rate * size) * records for rate, records in self._spans(bought, count))
+        each = (round(rate * size) * records for rate, records in self.spans(bought, count))
         return sum(each) + self.premium * count + self.fee + self.setup
 
     def ahead(self, bought: int, size: float) -> list[tuple[int, float]]:
@@ -47,7 +47,8 @@ class PriceList:
             for start, rate in zip(self.starts[now:], self.rates[now:], strict=True)
         ]
 
-    def _spans(self, bought: int, count: int) -> list[tuple[float, int]]:
+    def spans(self, bought: int, count: int) -> list[tuple[float, int]]:
+        """Each tier's rate, and how many of the next `count` records fall in it."""
         ends = (*self.starts[1:], bought + count)
         return [
             (rate, max(0, min(end, bought + count) - max(start, bought)))

@@ -245,6 +245,7 @@ class ConnectorSpec(Section):
     cap: Money | None = None
     min_order: Count = 1
     max_order: Count | None = None
+    concurrency: Annotated[int, Field(ge=1, le=1000)] | None = None  # orders open at once
     retries: Annotated[int, Field(ge=0, le=100)] = 5
     rate_limit: Annotated[float, BeforeValidator(_calls_a_second)] | None = None
     patience: Annotated[float, Field(ge=0)] = 300  # seconds of an outage to sit through

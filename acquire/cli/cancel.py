@@ -22,7 +22,7 @@ from acquire.reports.words import Amounts
 def command(file: Path, source: str | None, order: str | None, yes: bool, as_json: bool) -> None:
     """Close open orders, and free what was committed.
 
-    What has been delivered is kept and paid for. The source gets no new order until `acquire run --reopen NAME`.
+    What has been delivered is kept and paid for. With --source, it gets no more until `acquire run --reopen NAME`.
     """
     with redirect_stdout(sys.stderr):
         done = Campaign(file).cancel(

@@ -1,16 +1,15 @@
 """Closes open orders, and frees what was committed for them."""
 
 import threading
-from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
-from acquire.core.errors import AcquireError, InputError, listed, suggest
+from acquire.core.errors import InputError, listed, suggest
 from acquire.core.money import exact, from_nanos
-from acquire.engine.buying.market import Market
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.ledger.facts import OrderRow
 from acquire.records.open_ledger import OpenLedger
-from acquire.vendors.connector_thread import ConnectorThread
+from acquire.vendors.connect import connect_for
 
 
 def find_orders(opened: OpenLedger, source: str | None, key: str | None) -> list[OrderRow]:
@@ -25,41 +24,19 @@ def find_orders(opened: OpenLedger, source: str | None, key: str | None) -> list
     raise InputError(f"{problem}{near} Open: {listed(names) or 'none'}.")
 
 
-def cancel(market: Market, orders: list[OrderRow], say: Callable[[str], None]) -> dict[str, Any]:
-    """What has been delivered is collected and paid for first. The source gets no more orders until reopened."""
-    opened, committed = market.opened, market.accounts.committed
-    dispatcher = OrderDispatcher(market, threading.Event(), say)
-    dispatcher.resume()
-    dispatcher.polls = {order: when for order, when in dispatcher.polls.items() if order in orders and order.ticket}
-    metered = {order for order in list(dispatcher.polls) if _tell_to_stop(order, dispatcher).has("worst_case")}
-    while dispatcher.wait(for_slow=False, for_pauses=False):
-        pass
-    for order in dispatcher.receiver.unread:
-        raise AcquireError(
-            f"{order.source} could not say what it has delivered, so the order is still open: {order.note}\n"
-            "Try again. To close it without asking, first take the source out of the campaign file."
-        )
+def cancel(opened: OpenLedger, orders: list[OrderRow], drops_source: bool) -> dict[str, Any]:
+    """What has been delivered is collected and paid for first. A dropped source gets no order until reopened."""
+    committed = opened.accounts.committed
+    with ExitStack() as stack:
+        dispatcher = OrderDispatcher(opened, connect_for(orders, opened, stack), threading.Event(), lambda _: None)
+        dispatcher.resume(orders)
+        dispatcher.cancel(orders)
     for order in orders:
-        if order.state == "open" and not order.ticket:
-            dispatcher.receiver.doubt(order, "It was cancelled before the reply came.")
-            dispatcher.sent.add(order, [])
-        elif order.state == "open" and order not in metered:  # a meter's bill is still to come
-            dispatcher.receiver.close(order, "cancelled")
-            dispatcher.sent.add(order, [])
-        opened.journal.event(opened.version.version, order.source, None, "cancelled", order.order_id)
+        event = "cancelled" if drops_source else "order_cancelled"
+        opened.journal.event(opened.version.version, order.source, None, event, order.order_id)
     shown = ("order_id", "source", "count", "delivered", "state")
     return {
         "orders": [{key: getattr(order, key) for key in shown} for order in orders],
-        "freed": exact(from_nanos(committed - market.accounts.committed)),
+        "freed": exact(from_nanos(committed - opened.accounts.committed)),
         "currency": opened.spec.currency,
     }
-
-
-def _tell_to_stop(order: OrderRow, dispatcher: OrderDispatcher) -> ConnectorThread:
-    connector, ticket = dispatcher.options[order].source.connector, dispatcher.receiver.json.load(order.ticket or "")
-    assert connector
-    try:
-        connector.call(connector.source.cancel, dispatcher.as_sent(order), ticket)
-    except Exception as error:
-        raise AcquireError(f"{order.source} could not be told to stop, so the order is still open: {error}") from None
-    return connector

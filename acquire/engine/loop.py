@@ -10,11 +10,13 @@ from acquire.engine.buying.purchase import Purchase
 from acquire.engine.buying.trial import Trials
 from acquire.engine.goals import Goal
 from acquire.engine.interrupts import CtrlC
-from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
+from acquire.engine.orders.basket import PricedOrder
+from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.steps import Buy, Decide, Quote, Stop, StopReason, Train
+from acquire.vendors.connect import Sellers
 
 CTRL_C_MESSAGE = "Stopped by Ctrl-C. Run it again to resume."
 
@@ -32,6 +34,7 @@ class Loop:
     def __init__(
         self,
         market: Market,
+        sellers: Sellers,
         goal_now: Callable[[], Goal],
         scorer: Scorer,
         run_log: RunLog,
@@ -41,8 +44,9 @@ class Loop:
         """`goal_now` makes the goal from a new snapshot."""
         self.market, self.goal_now, self.scorer, self.run_log = market, goal_now, scorer, run_log
         self.options, self.watcher, self.ctrl_c = options, watcher, CtrlC()
-        self.approval = Approval(market.opened, watcher, options.yes, options.approve)
-        self.orders, self.trials = OrderDispatcher(market, self.ctrl_c.pressed, run_log.say), Trials(market)
+        self.approval = Approval(scorer.opened, watcher, options.yes, options.approve)
+        self.orders = OrderDispatcher(scorer.opened, sellers, self.ctrl_c.pressed, run_log.say)
+        self.trials = Trials(market)
         self.model = CurrentModel(scorer)
         self.purchase: Purchase | None = None
 

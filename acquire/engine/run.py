@@ -24,12 +24,13 @@ from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
 from acquire.vendors.checks import check_files
-from acquire.vendors.connect import connect
+from acquire.vendors.connect import Sellers, connect
 
 
 @dataclass(frozen=True)
 class OpenCampaign:
     opened: OpenLedger
+    sellers: Sellers
     market: Market
     scorer: Scorer
     run: int  # the number that a run would have
@@ -51,12 +52,12 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
         sellers = connect(opened, stack, faults)
         close_from_facts(sellers.all, opened)
         market, scorer = Market(opened, sellers, faults), Scorer(opened, watcher.say)
-        notes += check_files(market.overlap.stocks, market.overlap, opened.view, faults)
+        notes += check_files(sellers.overlap.stocks, sellers.overlap, opened.view, faults)
         for stock in market.overlap.stocks:
             stock.forget_keys()
         with faults.gathering():
             find_sampler(opened.spec.strategy.sampler, opened.campaign.folder)
-        found = OpenCampaign(opened, market, scorer, len(opened.facts.runs) + 1, notes)
+        found = OpenCampaign(opened, sellers, market, scorer, len(opened.facts.runs) + 1, notes)
         with faults.gathering():
             scorer.check()
             found.goal_now()
@@ -142,7 +143,7 @@ def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher) -> status
             run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
             for note in found.notes:
                 run_log.say(note)
-            loop = Loop(found.market, found.goal_now, found.scorer, run_log, options, watcher)
+            loop = Loop(found.market, found.sellers, found.goal_now, found.scorer, run_log, options, watcher)
             try:
                 return run_log.finish(loop.run())
             except KeyboardInterrupt:  # it may have come in the middle of booking something

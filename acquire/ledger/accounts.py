@@ -77,6 +77,8 @@ class Accounts:
         costs[:paid] = order.prices.costs(
             order.bought_before + order.paid, paid, None if sizes is None else sizes[:paid]
         )
+        if sizes is not None and order.prices.per_unit and len(order.prices.rates) > 1:
+            order.sizes += sizes[:paid].tolist()
         if not order.delivered:  # a slow order may come in several parts
             self._pay_setup(order)
             self._draw(order, "fee", order.prices.fee)
@@ -116,6 +118,8 @@ class Accounts:
         self._hold(order, -order.reserved)
         self._count(order)
         del self.open[order.number]
+        if order.paid < order.count:
+            self._close_up(order)
 
     def settle(self, order: OrderRow, change: int) -> None:
         """An invoice or a credit note has shown what an order really cost."""
@@ -132,19 +136,10 @@ class Accounts:
 
         Those were priced as if it had been billed in full, so they may fall in other tiers, and one may owe the setup.
         """
-        shift, setup, added = paid - order.paid, order.prices.setup * (bool(order.paid) - bool(paid)), {}
+        shift, setup = paid - order.paid, order.prices.setup * (bool(order.paid) - bool(paid))
         self._count_bought(order, shift)
-        mine = [each for each in self.facts.orders if each.source == order.source]
-        for later in mine[mine.index(order) + 1 :]:
-            (charged, whole), is_open = _tiered_prices(later), later.state == "open"
-            later.bought_before += shift
-            later.prices = replace(later.prices, setup=max(later.prices.setup + setup, 0))
-            now_charged, now_whole = _tiered_prices(later)
-            if change := now_charged - charged:
-                self.charge(later.source, later.order_id, "repriced", change)
-                added[later] = change
-            self._hold(later, (now_whole - whole - change) * is_open)
-            setup *= not (is_open or later.is_billed)
+        added = self._reprice(self._after(order), shift, setup)
+        mine = (each for each in self.facts.orders if each.source == order.source)
         self.of[order.source].has_paid_setup = any(each.is_billed for each in mine)
         return added
 
@@ -152,6 +147,33 @@ class Accounts:
         self.facts.charges.append(charge := ChargeTotal(source, order_id, reason, nanos))
         self._add(charge)
         self.journal.add("charges", now(), source, order_id, reason, from_nanos(nanos))
+
+    def _after(self, order: OrderRow) -> list[OrderRow]:
+        return [each for each in self.facts.orders[order.number + 1 :] if each.source == order.source]
+
+    def _close_up(self, order: OrderRow) -> None:
+        """It has ended short, and the orders placed while it was open were priced as if it would be filled."""
+        if later := self._after(order):
+            # A restored backup's orders are open together too, but were priced knowing how this one ended.
+            shift = min(max(order.bought_before + order.paid - later[0].bought_before, order.paid - order.count), 0)
+            is_setup_owed = not order.is_billed and not later[0].prices.setup
+            self._reprice(later, shift, order.prices.setup if is_setup_owed else 0)
+
+    def _reprice(self, orders: list[OrderRow], shift: int, setup: int) -> dict[OrderRow, int]:
+        """Move these orders along the tiers, and add `setup` to the first that stands. Returns what each is charged."""
+        added = {}
+        for order in orders:
+            charged, whole = _tiered_prices(order)
+            order.bought_before += shift
+            order.prices = replace(order.prices, setup=max(order.prices.setup + setup, 0))
+            now_charged, now_whole = _tiered_prices(order)
+            if change := now_charged - charged:
+                self.charge(order.source, order.order_id, "repriced", change)
+                added[order] = change
+            self._hold(order, now_whole - whole - change if order.state == "open" else 0)
+            if order.state == "open" or order.is_billed:
+                setup = 0
+        return added
 
     def _add(self, charge: ChargeTotal) -> None:
         self.spent += charge.nanos
@@ -189,6 +211,10 @@ class Accounts:
 
 def _tiered_prices(order: OrderRow) -> tuple[int, int]:
     """The part of an order's price that depends on earlier orders: for what has been charged, and for all of it."""
-    prices = replace(order.prices, rates=(0,), starts=(0,)) if order.prices.per_unit else order.prices
-    charged, whole = (prices.worst_case(order.bought_before, count) for count in (order.paid, order.count))
-    return charged * order.is_billed, whole
+    prices, start = order.prices, order.bought_before
+    sizes = np.array(order.sizes) if order.sizes and len(order.sizes) == order.paid else None
+    if prices.per_unit and sizes is None and order.delivered:  # without the sizes, it keeps what it was charged
+        prices = replace(prices, rates=(0,), starts=(0,))
+    charged = int(prices.costs(start, order.paid, sizes).sum()) + prices.fee + prices.setup
+    rest = int(prices.costs(start + order.paid, order.count - order.paid).sum())
+    return charged if order.is_billed else 0, charged + rest

@@ -15,8 +15,10 @@ import pyarrow as pa
 from acquire.campaign.prices import PriceList
 from acquire.core.money import from_nanos, to_nanos
 from acquire.ledger.database import Ledger, now
+from acquire.sources.base import Group
 
 OrderState = Literal["open", "delivered", "refused", "cancelled", "in_doubt", "settled"]
+LINES = "lines"  # the target of every order that has lines
 # What a purchase is for. Records that are bought for the counts are surplus unless a count needs them.
 Purpose = Literal["counts", "score", "trial", "labels"]
 
@@ -69,6 +71,21 @@ def is_usable(outcomes: np.ndarray) -> np.ndarray:
     return outcomes <= Outcome.SURPLUS
 
 
+@dataclass
+class OrderLine:
+    group: Group
+    count: int
+    delivered: int = 0  # new and valid records of this group
+
+    def as_json(self) -> dict[str, Any]:
+        named = {"group": self.group.name, "values": self.group.values, "where": self.group.where}
+        return named | {"count": self.count, "delivered": self.delivered}
+
+    @classmethod
+    def from_json(cls, line: dict[str, Any]) -> "OrderLine":
+        return cls(Group(line["group"], line["values"], line["where"]), line["count"], line["delivered"])
+
+
 @dataclass(slots=True, kw_only=True, eq=False)
 class OrderRow:
     """An order. The target, the cursors and the ticket are JSON."""
@@ -89,6 +106,8 @@ class OrderRow:
     listing: str | None
     label_column: str | None
     count: int
+    lines: list[OrderLine] = field(default_factory=list)
+    due: datetime | None = None
     state: OrderState = "open"
     reserved: int = 0  # the worst case that is not yet charged, in billionths; 0 unless it is open
     delivered: int = 0
@@ -99,8 +118,17 @@ class OrderRow:
     prices: PriceList
     bought_before: int  # from the source, which sets the tier
     received_before: int  # under this cursor
+    is_ahead: bool = False  # whether some of the records before it had yet to come when it was placed
+    sizes: list[float] = field(default_factory=list)  # of what is paid for, where another tier would need them
     resend_until: datetime | None = None  # None if it must never be sent twice
     note: str = ""
+
+    @property
+    def asked_for(self) -> list[Group]:
+        """The groups that its records are to be of; none if any will do."""
+        if self.lines:
+            return [line.group for line in self.lines]
+        return [Group(self.group or "", *json.loads(self.target))] if self.target else []
 
     @property
     def is_doubtful(self) -> bool:
@@ -113,20 +141,32 @@ class OrderRow:
 
     def terms(self) -> str:
         """All but its number and note, as JSON."""
-        stored = {"reserved": f"{from_nanos(self.reserved):f}", "tariff": _prices_text(self.prices)}
+        stored = {
+            "reserved": f"{from_nanos(self.reserved):f}",
+            "tariff": _prices_text(self.prices),
+            "lines": [line.as_json() for line in self.lines],
+        }
         return json.dumps({name: getattr(self, name) for name in _PLAIN_TERMS} | stored, default=str)
 
     @classmethod
     def from_terms(cls, number: int, text: str, note: str = "") -> "OrderRow":
+        """An order of an earlier format lacks some terms, and gets their defaults."""
         terms = json.loads(text)
-        terms |= {name: datetime.fromisoformat(terms[name]) for name in ("placed_at", "resend_until") if terms[name]}
-        reserved, prices = to_nanos(Decimal(terms["reserved"])), _prices(terms["tariff"])
+        terms |= {name: datetime.fromisoformat(terms[name]) for name in _TIMES if terms.get(name)}
         return cls(
-            number=number, note=note, reserved=reserved, prices=prices, **{name: terms[name] for name in _PLAIN_TERMS}
+            number=number,
+            note=note,
+            reserved=to_nanos(Decimal(terms["reserved"])),
+            prices=_prices(terms["tariff"]),
+            lines=[OrderLine.from_json(line) for line in terms.get("lines", ())],
+            **{name: terms[name] for name in _PLAIN_TERMS if name in terms},
         )
 
 
-_PLAIN_TERMS = [each.name for each in fields(OrderRow) if each.name not in ("number", "note", "reserved", "prices")]
+_TIMES = ("placed_at", "due", "resend_until")
+_PLAIN_TERMS = [
+    each.name for each in fields(OrderRow) if each.name not in ("number", "note", "reserved", "prices", "lines")
+]
 
 
 @dataclass
@@ -197,7 +237,7 @@ class EventRow(NamedTuple):
     version: int
     source: str
     group: str | None
-    event: Literal["sold_out", "set_aside", "cancelled", "reopened", "refusal", "erased"]
+    event: Literal["sold_out", "set_aside", "cancelled", "order_cancelled", "reopened", "refusal", "erased"]
     message: str
 
 

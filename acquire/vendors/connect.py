@@ -4,6 +4,7 @@ import inspect
 import math
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -15,6 +16,7 @@ from acquire.campaign.spec import ANY_LABELLER, MOST_SOURCES, ConnectorSpec
 from acquire.core import plugins, values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.hashing import stable_hash
+from acquire.ledger.facts import OrderRow
 from acquire.records.labellers import LabellerRules
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
@@ -23,7 +25,7 @@ from acquire.sources.file import File
 from acquire.vendors.checks import check_file_columns
 from acquire.vendors.connector_thread import ConnectorThread
 from acquire.vendors.cursors import find_cursors
-from acquire.vendors.files import FilePart, FileStock
+from acquire.vendors.files import FileOverlap, FilePart, FileStock
 from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption, Seller
 
 
@@ -35,6 +37,18 @@ class Sellers:
     @property
     def all(self) -> list[Seller]:
         return [*self.sources, *self.labellers]
+
+    @cached_property
+    def by_name(self) -> dict[str, Seller]:
+        return {seller.name: seller for seller in self.all}
+
+    @cached_property
+    def connected(self) -> list[Seller]:
+        return [seller for seller in self.all if seller.connector]
+
+    @cached_property
+    def overlap(self) -> FileOverlap:
+        return FileOverlap(list(dict.fromkeys(source.file.whole for source in self.sources if source.file)))
 
 
 def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> Sellers:
@@ -64,6 +78,20 @@ def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> Sellers:
         f'there is no source "{name}".{suggest(name, known)}' for name in opened.campaign.without if name not in known
     ]
     find_cursors(sellers.all, opened, faults)  # type: ignore[arg-type]
+    return sellers
+
+
+def connect_for(orders: list[OrderRow], opened: OpenLedger, stack: ExitStack) -> Sellers:
+    """Only the connectors that these orders went to, and only so far as to ask about them."""
+    sellers, rules = Sellers([], []), opened.view.rules
+    for name in dict.fromkeys(order.source for order in orders):
+        if (labeller := rules.labellers.get(name)) and not labeller.is_gone:
+            with error_context(labeller.place):
+                sellers.labellers.append(_open_labeller(labeller, opened, stack))
+        elif (entry := rules.sources.get(name)) and not entry.is_gone and not entry.is_file:
+            with error_context(entry.place):
+                sellers.sources.append(source := _priced(name, str(entry.spec.price), entry, opened))
+                _attach(source, open_connector(entry.spec, name, opened, stack), opened)
     return sellers
 
 

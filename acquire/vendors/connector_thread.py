@@ -16,9 +16,11 @@ from acquire.core.errors import AcquireError
 from acquire.ledger.database import now
 from acquire.sources import base
 from acquire.sources.base import Delivery, Order, Source
+from acquire.vendors.throttle import Throttle
 
 T = TypeVar("T")
 FIRST_PAUSE, LONGEST_BACKOFF, LONGEST_PAUSE = 0.1, 30.0, 300.0
+MOST_DOUBLINGS = 16
 
 
 class Answer(Enum):
@@ -32,6 +34,10 @@ class Answer(Enum):
     UNKNOWN = auto()  # it may have been charged for
 
 
+# After these, another try would change nothing.
+_ANSWERED = (Answer.DELIVERY, Answer.TICKET, Answer.SOLD_OUT, Answer.CURSOR_EXPIRED, Answer.REFUSED_FOR_GOOD)
+
+
 @dataclass(frozen=True)
 class Reply:
     answer: Answer
@@ -42,80 +48,21 @@ class Reply:
     last_answer: Answer | None = None  # of the last try, where the outcome of an earlier one is unknown
 
 
-class ConnectorThread:
-    """So a connector needs no locks, and vendors can be called at the same time. A hung one cannot keep the process."""
+class _Workers:
+    """Threads that take calls in turn. Unlike a ThreadPoolExecutor's, a hung one cannot keep the process."""
 
-    def __init__(self, make: Callable[[], Source], terms: ConnectorSpec) -> None:
-        self.terms, self.calls = terms, queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
-        self.ready_at = 0.0  # a vendor that asks for a pause gets it, whichever order comes next
-        threading.Thread(target=self._serve, name="connector", daemon=True).start()
-        self.source = self.call(make)
-
-    def has(self, method: str) -> bool:
-        """Whether the connector has written this optional method."""
-        return getattr(type(self.source), method) is not getattr(Source, method)
+    def __init__(self, count: int) -> None:
+        self.count, self.calls = count, queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
+        for _ in range(count):
+            threading.Thread(target=self._serve, name="connector", daemon=True).start()
 
     def start(self, function: Callable[[], T]) -> "Future[T]":
         self.calls.put((future := Future[T](), function))
         return future
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self.start(lambda: function(*arguments)).result()
-
-    def close(self, wait: bool) -> None:
-        closing = self.start(self.source.close)
-        self.calls.put(None)
-        if wait:
-            closing.exception()
-
-    def pause(self, seconds: float) -> None:
-        self.ready_at = max(self.ready_at, time.monotonic() + seconds)
-
-    def poll(self, order: Order, ticket: Any) -> Reply:
-        return self._attempt(lambda: _as_reply(self.source.poll(order, ticket)))
-
-    def send(
-        self, order: Order, resend_until: datetime | None, again: bool, patient: bool, stop: threading.Event
-    ) -> Reply:
-        """Fetch or submit. `again` says that it may have been sent before, and `patient` to sit out an outage."""
-        source, maybe_charged, raws, failures = self.source, again, list[Any](), 0
-        deadline = time.monotonic() + self.terms.patience
-        reply = Reply(Answer.REFUSED, note="It had no reply yet." if again else "It asked not to be called yet.")
-        for tries in itertools.count():
-            pause = max(self.ready_at - time.monotonic(), 0)
-            is_remembered = resend_until is not None and (resend_until - now()).total_seconds() > pause
-            if maybe_charged and not is_remembered:
-                break
-            is_late = tries and time.monotonic() + pause > deadline and reply.answer is Answer.NOT_YET
-            if pause > LONGEST_PAUSE or is_late or ((pause or tries) and stop.wait(pause)):
-                return Reply(Answer.NOT_YET if maybe_charged else Answer.REFUSED, note=reply.note)
-            reply = self._attempt(
-                lambda: Reply(Answer.TICKET, source.submit(order)) if source.slow else _as_reply(source.fetch(order))
-            )
-            raws += reply.raws
-            if reply.answer in (Answer.DELIVERY, Answer.TICKET):
-                return reply
-            maybe_charged |= reply.answer in (Answer.UNKNOWN, Answer.NOT_YET)
-            if reply.answer in (Answer.SOLD_OUT, Answer.CURSOR_EXPIRED, Answer.REFUSED_FOR_GOOD):
-                break
-            if reply.retry_after is None:
-                self.pause(min(FIRST_PAUSE * 2 ** min(tries, 16), LONGEST_BACKOFF))
-            failures += reply.answer is not Answer.NOT_YET
-            if failures > self.terms.retries and not (patient and maybe_charged and time.monotonic() < deadline):
-                break
-        return replace(
-            reply, answer=Answer.UNKNOWN if maybe_charged else reply.answer, last_answer=reply.answer, raws=tuple(raws)
-        )
-
-    def _attempt(self, call: Callable[[], Reply]) -> Reply:
-        if self.terms.rate_limit:
-            self.pause(1 / self.terms.rate_limit)
-        try:
-            return call()
-        except (Exception, SystemExit) as error:
-            reply = _from_error(error)
-        self.pause(reply.retry_after or 0)
-        return reply
+    def close(self) -> None:
+        for _ in range(self.count):
+            self.calls.put(None)
 
     def _serve(self) -> None:
         while call := self.calls.get():
@@ -124,6 +71,98 @@ class ConnectorThread:
                 future.set_result(function())
             except BaseException as error:
                 future.set_exception(error)
+
+
+class ConnectorThread:
+    """So a connector needs no locks, and vendors can be called at the same time.
+
+    Only `fetch`, of a connector with a `concurrency` above 1, is called on further threads.
+    """
+
+    def __init__(self, make: Callable[[], Source], terms: ConnectorSpec) -> None:
+        self.terms, self.own = terms, _Workers(1)
+        self.source = self.call(make)
+        self.concurrency = terms.concurrency or self.source.concurrency  # None if neither says
+        calls_at_once = 1 if self.source.slow else self.concurrency or 1
+        self.throttle = Throttle(calls_at_once, terms.rate_limit)
+        self.senders = self.own if calls_at_once == 1 else None  # they are started when first needed
+
+    def has(self, method: str) -> bool:
+        """Whether the connector has written this optional method."""
+        return getattr(type(self.source), method) is not getattr(Source, method)
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return self.own.start(lambda: function(*arguments)).result()
+
+    def close(self, wait: bool) -> None:
+        closing = self.own.start(self.source.close)
+        for workers in filter(None, {self.own, self.senders}):
+            workers.close()
+        if wait:
+            closing.exception()
+
+    def pause(self, seconds: float) -> None:
+        self.throttle.pause(seconds)
+
+    def poll(self, order: Order, ticket: Any) -> "Future[Reply]":
+        self.pause(self.throttle.spacing)
+        return self.own.start(lambda: self._attempt(lambda: _as_reply(self.source.poll(order, ticket))))
+
+    def send(
+        self, order: Order, resend_until: datetime | None, again: bool, patient: bool, stop: threading.Event
+    ) -> "Future[Reply]":
+        """Fetch or submit. `again` says that it may have been sent before, and `patient` to sit out an outage."""
+        self.senders = self.senders or _Workers(self.throttle.most)
+        return self.senders.start(lambda: self._send(order, resend_until, again, patient, stop))
+
+    def _send(
+        self, order: Order, resend_until: datetime | None, again: bool, patient: bool, stop: threading.Event
+    ) -> Reply:
+        maybe_charged, raws, tries, failures = again, list[Any](), 0, 0
+        deadline = time.monotonic() + self.terms.patience
+        reply = Reply(Answer.REFUSED, note="It had no reply yet." if again else "It asked not to be called yet.")
+        for looks in itertools.count():
+            pause = self.throttle.pause_left
+            is_remembered = resend_until is not None and (resend_until - now()).total_seconds() > pause
+            if maybe_charged and not is_remembered:
+                break
+            is_late = reply.answer is Answer.NOT_YET and time.monotonic() + pause > deadline
+            if pause > LONGEST_PAUSE or is_late or ((pause or looks) and stop.wait(pause)):
+                return Reply(Answer.NOT_YET if maybe_charged else Answer.REFUSED, note=reply.note)
+            if (turn := self.throttle.begin(stop)) is None:
+                continue
+            reply = self._attempt(lambda: self._fetch_or_submit(order))
+            is_answered = reply.answer in _ANSWERED
+            if not is_answered and reply.retry_after is None:
+                self.pause(min(FIRST_PAUSE * 2 ** min(tries, MOST_DOUBLINGS), LONGEST_BACKOFF))
+            self.throttle.end(turn, has_failed=reply.answer in (Answer.REFUSED, Answer.UNKNOWN))
+            if reply.answer in (Answer.DELIVERY, Answer.TICKET):
+                return reply
+            raws += reply.raws
+            maybe_charged |= reply.answer in (Answer.UNKNOWN, Answer.NOT_YET)
+            if is_answered:
+                break
+            tries += 1
+            if reply.answer is not Answer.NOT_YET:
+                failures += 1
+            if failures > self.terms.retries and not (patient and maybe_charged and time.monotonic() < deadline):
+                break
+        return replace(
+            reply, answer=Answer.UNKNOWN if maybe_charged else reply.answer, last_answer=reply.answer, raws=tuple(raws)
+        )
+
+    def _fetch_or_submit(self, order: Order) -> Reply:
+        if self.source.slow:
+            return Reply(Answer.TICKET, self.source.submit(order))
+        return _as_reply(self.source.fetch(order))
+
+    def _attempt(self, call: Callable[[], Reply]) -> Reply:
+        try:
+            return call()
+        except (Exception, SystemExit) as error:
+            reply = _from_error(error)
+        self.pause(reply.retry_after or 0)
+        return reply
 
 
 def _as_reply(answer: Any) -> Reply:

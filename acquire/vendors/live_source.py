@@ -3,8 +3,7 @@
 import bisect
 import json
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -15,6 +14,7 @@ from acquire.campaign.spec import ConnectorSpec
 from acquire.core import secrets
 from acquire.core.money import NANO, to_nanos
 from acquire.ledger.accounts import SourceAccount
+from acquire.ledger.facts import LINES, OrderRow
 from acquire.records.labellers import LabellerRules
 from acquire.records.rules import SourceRules, target_of
 from acquire.sources.base import Group, Order
@@ -22,8 +22,9 @@ from acquire.vendors.connector_thread import ConnectorThread
 from acquire.vendors.files import FilePart
 
 LARGEST_ORDER = 100_000
-AT_STAKE = 0.05  # of the budget, in one order whose outcome may stay unknown
+AT_STAKE = 0.05  # of the budget, in the calls to one seller whose outcome may stay unknown
 FEES_AT_STAKE = 10  # or this many fees, so that small orders do not add much to the bill
+SLOW_ORDERS = 1000  # open at once by default: once an order has its ticket, no kill can put it in doubt
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,6 +44,7 @@ class Seller:
     likely_metered: float = 0  # what its meter is likely to add to a record's price, and the most that it can
     worst_metered: float = 0
     options: list["OrderOption"] = field(default_factory=list)
+    open: list[OrderRow] = field(default_factory=list)  # its orders that are
     failures: int = 0  # in a row
     closed: str = ""  # why it gets no more orders in this run
 
@@ -61,7 +63,48 @@ class Seller:
     @property
     def pause(self) -> float:
         """Seconds until it may be called again."""
-        return max(self.connector.ready_at - time.monotonic(), 0) if self.connector and not self.closed else 0
+        return self.connector.throttle.pause_left if self.connector and not self.closed else 0
+
+    @property
+    def concurrency(self) -> int:
+        """The most orders that it may have open."""
+        if not self.connector:
+            return 1
+        return self.connector.concurrency or (SLOW_ORDERS if self.is_slow else 1)
+
+    @property
+    def width(self) -> int:
+        """How many it may have open now. Where a call is an order, the first goes alone, and failures narrow it."""
+        if self.is_slow or not self.connector:
+            return self.concurrency
+        return self.connector.throttle.width if self.account.delivered else 1
+
+    @property
+    def takes_lines(self) -> bool:
+        return bool(self.connector and self.connector.source.takes_lines)
+
+    @cached_property
+    def lined(self) -> "OrderOption":
+        """How orders with lines are placed. They share one cursor, and no sampler learns from them."""
+        return OrderOption(self, has_lines=True)
+
+    @cached_property
+    def _further(self) -> dict[str | None, "OrderOption"]:
+        return {}
+
+    @property
+    def every_option(self) -> list["OrderOption"]:
+        """With those that no sampler sees."""
+        return [*self.options, *self._further.values(), *([self.lined] if self.takes_lines else [])]
+
+    def option_for(self, group: Group | None) -> "OrderOption":
+        """How one group is ordered, which may be a cell that no requirement names."""
+        target = target_of(group)
+        if known := next((option for option in self.options if option.target == target), None):
+            return known
+        option = self._further.setdefault(target, OrderOption(self, group))
+        option.group = group  # one that was read from the ledger has no `fits`
+        return option
 
     @property
     def cap(self) -> int | None:
@@ -69,7 +112,7 @@ class Seller:
 
     @property
     def supply(self) -> float:
-        unsold = self.file.left if self.file else self.stock - sum(option.received for option in self.options)
+        unsold = self.file.left if self.file else self.stock - sum(option.taken for option in self.every_option)
         return max(min(self.limit - self.account.bought, unsold), 0)
 
     @property
@@ -133,16 +176,81 @@ class OrderOption(Generic[AnySeller]):
     source: AnySeller
     group: Group | None = None
     cursor: str = "null"  # JSON, with its secrets masked
-    received: int = 0  # records, since the cursor began
+    received: int = 0  # records, since the cursor began; all before this offset have come
+    beyond: list[tuple[int, int]] = field(default_factory=list)  # the start and end of those that came out of turn
+    is_by_offset: bool | None = None  # whether an order may name any offset; None until a delivery has shown it
+    has_lines: bool = False
     sold_out: bool = False
 
     @property
     def group_name(self) -> str | None:
         return self.group.name if self.group else None
 
+    @property
+    def name(self) -> str | None:
+        """As the ledger's events have it."""
+        return LINES if self.has_lines else self.group_name
+
     @cached_property
     def target(self) -> str | None:
-        return target_of(self.group)
+        return LINES if self.has_lines else target_of(self.group)
+
+    @property
+    def open(self) -> list[OrderRow]:
+        source = self.source
+        return [order for order in source.open if order.target == self.target and order.listing == source.listing]
+
+    @property
+    def taken(self) -> int:
+        return self.received + sum(stop - start for start, stop in self.beyond)
+
+    @property
+    def is_counting(self) -> bool:
+        """Whether its cursor is just the number of records so far."""
+        return self.cursor in ("null", str(self.received))
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether an order can go before the last has ended. With a cursor of the vendor's own, it cannot."""
+        source = self.source
+        if source.is_labeller:
+            return True
+        if not source.is_slow:
+            return self.is_counting and self.is_by_offset is True
+        # To find out would cost a wait, so it is enough that the connector or the campaign has asked for it.
+        is_asked_for = bool(source.connector and source.connector.concurrency)
+        return self.is_counting and is_asked_for and self.is_by_offset is not False
+
+    def next_span(self, beside: Sequence[tuple[int, int]] = ()) -> tuple[int, float]:
+        """The offset of the next order, and the most that it can hold without reaching another's records.
+
+        `beside` has the offset and count of orders that are about to be placed.
+        """
+        start = self.received
+        if self.source.is_labeller or not self.is_counting:
+            return start, math.inf
+        awaited = [*((order.received_before, order.count) for order in self.open), *beside]
+        for first, stop in sorted([*self.beyond, *((offset, offset + count) for offset, count in awaited)]):
+            if self._is_worth_filling(first - start):
+                return start, first - start
+            start = max(start, stop)
+        return start, math.inf
+
+    def count_on(self, start: int, stop: int) -> None:
+        """The records between these offsets have come. The cursor passes them once all before them have."""
+        bisect.insort(self.beyond, (start, stop))
+        while self.beyond:
+            first, stop = self.beyond[0]
+            is_awaited = any(self.received <= order.received_before < first for order in self.open)
+            if self._is_worth_filling(first - self.received) or (is_awaited and not self.source.is_slow):
+                break
+            self.received = max(self.received, stop)
+            self.cursor = str(self.received)
+            del self.beyond[0]
+
+    def _is_worth_filling(self, gap: int) -> bool:
+        """An order that ends short leaves a gap before the next one's records."""
+        return gap >= self.source.terms.min_order and not self.source.is_slow
 
     @property
     def parties(self) -> list["OrderOption"]:
@@ -159,7 +267,7 @@ class OrderOption(Generic[AnySeller]):
         prices = self.source.price_list
         if prices.setup and self.source.account.has_paid_setup:
             prices = replace(prices, setup=0)
-        return replace(prices, premium=0) if prices.premium and not self.group else prices
+        return replace(prices, premium=0) if prices.premium and not self.target else prices
 
     def records_for(self, money: float, most: int = LARGEST_ORDER) -> int:
         """How many records this much buys, without fees."""
@@ -169,7 +277,7 @@ class OrderOption(Generic[AnySeller]):
         )
 
     def largest_order(self, budget: int) -> int:
-        """An order whose outcome may stay unknown is kept small enough to lose, and is halved after each failure."""
+        """Calls whose outcome may stay unknown are together small enough to lose, and halve after each failure."""
         terms, connector = self.source.terms, self.source.connector and self.source.connector.source
         most = int(min(terms.max_order or LARGEST_ORDER, (connector and connector.max_order) or math.inf))
         if connector and terms.max_order is None and not (connector.slow and connector.idempotent):
@@ -178,7 +286,8 @@ class OrderOption(Generic[AnySeller]):
             # Smaller orders would add much in fees, or leave a rest that is under the smallest order.
             for_fees = FEES_AT_STAKE * fee * NANO / max(cheapest + source.worst_metered, NANO)
             least = max(for_fees, 2 * terms.min_order - 1)
-            most = int(min(max(self.records_for(AT_STAKE * budget - fee, most), least), most))
+            at_stake = AT_STAKE * budget / (1 if source.is_slow else source.concurrency)
+            most = int(min(max(self.records_for(at_stake - fee, most), least), most))
         return max(most >> self.source.failures, terms.min_order)
 
 

@@ -67,7 +67,7 @@ def test_a_cancelled_order_frees_its_money_and_is_not_placed_again(women_from_ag
         project.folder / "orders" / key / "part.csv", index=False
     )
     project.invoke("cancel", "--source", "agency", code=4)
-    assert float(project.json("cancel", "--order", key, "--yes")["freed"]) == 0.5 * count
+    assert float(project.json("cancel", "--source", "agency", "--yes")["freed"]) == 0.5 * count
     status = project.json("run", "--yes", code=3)
     assert (status["committed"], status["sources"][1]["spent"]) == ("0.00", "1.50")
     assert "--reopen agency" in status["reason"]
@@ -94,7 +94,7 @@ def test_removing_a_source_books_nothing_for_its_open_order(women_from_agency):
 
 
 def test_a_call_that_hangs_does_not_hold_up_the_other_sources(project, monkeypatch, vendor_for_each_group):
-    monkeypatch.setattr("acquire.engine.orders.PROMPT", 0.05)
+    monkeypatch.setattr("acquire.engine.orders.dispatcher.PROMPT", 0.05)
     project.write(
         vendor_for_each_group(40),
         v_py="""

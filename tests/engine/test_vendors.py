@@ -301,9 +301,7 @@ def test_an_expired_cursor_is_dropped(acme):
 
 def test_a_rate_limit_spaces_the_calls(acme, monkeypatch):
     pauses = []
-    monkeypatch.setattr(
-        "acquire.vendors.connector_thread.ConnectorThread.pause", lambda _, seconds: pauses.append(seconds)
-    )
+    monkeypatch.setattr("acquire.vendors.throttle.Throttle.pause", lambda _, seconds: pauses.append(seconds))
     project = acme(settings='rate_limit = "10 per minute"')
     project.run()
     assert pauses == pytest.approx([6] * len(project.calls()))

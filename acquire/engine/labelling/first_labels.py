@@ -9,7 +9,8 @@ import pyarrow as pa
 from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.engine.buying.market import Market
-from acquire.engine.orders.dispatcher import OrderDispatcher, PricedOrder
+from acquire.engine.orders.basket import PricedOrder
+from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import WITHHELD, has_value, with_column

@@ -1,48 +1,39 @@
-"""Prices, places and polls orders, without waiting for any. An order is on disk before a vendor sees it."""
+"""Places and polls orders, without waiting for any. An order is on disk before a vendor sees it."""
 
 import hashlib
-import json
 import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from acquire.campaign.prices import PriceList
-from acquire.engine.buying.market import Market
+from acquire.core.errors import AcquireError
+from acquire.engine.orders.basket import Basket, PricedOrder
 from acquire.engine.orders.label_request import LabelRequest
 from acquire.engine.orders.receiver import Receipt, Receiver
+from acquire.engine.orders.sending import rows_to_send, terms_of
 from acquire.ledger.database import now
-from acquire.ledger.facts import OrderRow, PlanRow
+from acquire.ledger.facts import OrderLine, OrderRow, PlanRow
 from acquire.ledger.record_store import RECORD
 from acquire.ledger.sent_log import SentLog
-from acquire.records.columns import as_dicts, visible
-from acquire.sources.base import Delivery, Group, Order
+from acquire.records.open_ledger import OpenLedger
+from acquire.records.rules import target_of
+from acquire.sources.base import Delivery, Order
+from acquire.vendors.connect import Sellers
 from acquire.vendors.connector_thread import Answer, Reply
-from acquire.vendors.live_source import OrderOption, Seller, most_within
+from acquire.vendors.live_source import OrderOption, Seller
 
 PROMPT = 2.0  # seconds for which a reply is worth waiting before the other sources go on
-LONGEST_BETWEEN_POLLS = 60
+GLANCE = 0.02  # seconds for which a reply is waited for before the clock is looked at again
+FIRST_BETWEEN_POLLS, LONGEST_BETWEEN_POLLS = 0.1, 60
 KEY_MARGIN = 0.9  # of the time for which a vendor remembers keys, since its clock is not ours
-
-
-@dataclass(frozen=True)
-class PricedOrder:
-    option: OrderOption
-    count: int
-    prices: PriceList
-    worst_case: int
-    records: pa.Table | None = None  # to be labelled
-    labels: tuple[str, pa.Table] | None = None  # what made them, and the labels, where they are made here
 
 
 class Poll(NamedTuple):
@@ -53,11 +44,9 @@ class Poll(NamedTuple):
 
 
 class OrderDispatcher:
-    """Each source has one order open at a time, so that its tier and its cursor are sure."""
-
-    def __init__(self, market: Market, stop: threading.Event, say: Callable[[str], None]) -> None:
-        self.market, self.opened, self.accounts, self.stop = market, market.opened, market.accounts, stop
-        self.receiver, self.sent, self.journal = Receiver(market, say), SentLog(self.opened.facts), self.opened.journal
+    def __init__(self, opened: OpenLedger, sellers: Sellers, stop: threading.Event, say: Callable[[str], None]) -> None:
+        self.opened, self.sellers, self.accounts, self.stop = opened, sellers, opened.accounts, stop
+        self.receiver, self.sent, self.journal = Receiver(opened, sellers, say), SentLog(opened.facts), opened.journal
         self.options: dict[OrderRow, OrderOption] = {}  # of the open orders that can be asked about
         self.calls: dict[OrderRow, float] = {}  # those with a call under way, and when it began
         self.polls: dict[OrderRow, Poll] = {}  # those that have stayed open
@@ -65,69 +54,57 @@ class OrderDispatcher:
         self.replies = queue.SimpleQueue[tuple[OrderRow, Future[Reply]]]()
         self.placed = Counter(order.source for order in self.opened.facts.orders)
 
+    def basket(self, money: int | None = None) -> Basket:
+        return Basket(self.opened, self.receiver.json, self.accounts.left if money is None else money)
+
+    def room(self, option: OrderOption) -> int:
+        """How many more orders of this kind may be opened now."""
+        return self.basket().room(option)
+
     def price(
         self, option: OrderOption, count: float, money: int, records: pa.Table | None = None
     ) -> PricedOrder | None:
-        """As much of this order as its source allows and the money covers."""
-        source, prices = option.source, option.prices
-        count = int(min(count, source.supply, option.largest_order(self.accounts.budget)))
-        records = None if records is None else records[:count]
-        if records is not None and prices.per_unit:
-            prices = replace(prices, largest=float(np.max(self.opened.view.rules.sizes(records))))  # type: ignore[arg-type]
-        is_metered = bool(source.connector and source.connector.has("worst_case"))
-        draft = self._for_connector("", count, option, option.cursor, records) if is_metered else None
-
-        if source.connector and source.connector.has("most_in"):
-            whole = draft or self._for_connector("", count, option, option.cursor, records)
-            count = min(count, source.connector.call(source.connector.source.most_in, whole))
-
-        def worst_case(count: int) -> int:
-            metered = draft and source.worst_metered_cost(
-                replace(draft, count=count, records=draft.records and draft.records[:count])
-            )
-            return prices.worst_case(source.account.bought, count) + (metered or 0)
-
-        count = count and most_within(min(money, self.accounts.allowance(source.name, source.cap)), count, worst_case)
-        if not count or count < min(source.terms.min_order, source.supply):
-            return None
-        return PricedOrder(option, count, prices, worst_case(count), None if records is None else records[:count])
+        """As much as one order can hold and the money covers."""
+        return self.basket(money).add_one(option, count, records)
 
     def cut_down(self, order: PricedOrder, money: int) -> PricedOrder | None:
-        """As much of it as this money covers."""
-        smaller = self.price(order.option, order.count, money, order.records)
+        """As much of it as this money covers, if it is the next to be placed."""
+        smaller = self.basket(money).add_one(order.option, order.count, order.records, order.lines)
         return smaller and replace(smaller, labels=order.labels)
 
     def place(self, orders: list[PricedOrder], plan: PlanRow | None) -> None:
         """Those that are filled here come first, so that an error in one leaves no order on disk that was not sent."""
-        to_send = []
+        to_send, in_line = list[OrderRow](), list[PricedOrder]()
         for priced in sorted(orders, key=lambda priced: priced.option.source.connector is not None):
-            order = self._reserve(priced, plan)
-            if priced.option.source.file:  # reading a file costs nothing until it is booked, so both are one commit
-                self.receiver.from_file(priced.option, order)
+            source = priced.option.source
+            if source.file:  # reading a file costs nothing until it is booked, so both are one commit
+                self.receiver.from_file(priced.option, self._reserve(priced, plan))
                 self.journal.commit_if_full()
             elif priced.labels:
                 made_by, labels = priced.labels
-                self.receiver.handle_reply(priced.option, order, Reply(Answer.DELIVERY, Delivery(labels)), made_by)
+                reply = Reply(Answer.DELIVERY, Delivery(labels))
+                self.receiver.handle_reply(priced.option, self._reserve(priced, plan), reply, made_by)
+            elif source.is_slow and any(not (order.ticket or order.resend_until) for order in source.open):
+                in_line.append(priced)
             else:
-                self.options[order] = priced.option
-                to_send.append(order)
-        self.journal.commit() if to_send else self.journal.commit_if_full()
-        for order in to_send:
-            self._log(order)
-            self._call(order, again=False)
+                to_send.append(self._reserve(priced, plan))
+        self._send(to_send)
+        for priced in in_line:
+            self._place_in_turn(priced, plan)
 
-    def resume(self) -> None:
-        """Take up the orders that earlier runs left open. One whose source has left the file waits for it."""
-        for order in list(self.accounts.open.values()):
+    def resume(self, orders: Iterable[OrderRow] | None = None) -> None:
+        """Take up these orders, or all, that earlier runs left open. One whose source has left the file waits."""
+        for order in list(self.accounts.open.values() if orders is None else orders):
             if order.task == "labels":
                 self.receiver.requests[order] = LabelRequest.from_facts(order, self.opened.records())
-            source = self.market.by_name.get(order.source)
+            source = self.sellers.by_name.get(order.source)
             can_resend = order.resend_until is not None and order.resend_until > now()
             if source and source.connector:
                 # Another listing may be another vendor's, who has never seen the key.
                 can_resend &= source.connector.source.idempotent and order.listing in (None, source.listing)
                 if source.connector.has("poll") if order.ticket else can_resend:
                     self.options[order], self.polls[order] = self._option_of(order, source), Poll()
+                    source.open.append(order)
             if order.ticket:
                 continue
             if source and not source.connector:  # read or labelled here, so nothing was sent
@@ -137,10 +114,34 @@ class OrderDispatcher:
             if not can_resend:
                 self.receiver.doubt(order, "The run was cut off before the reply came.")
 
+    def cancel(self, orders: list[OrderRow], why: str = "") -> None:
+        """Tell the vendors to stop, pay for what they have delivered, and free the rest."""
+        self._await(orders)
+        asked = [order for order in orders if order in self.options and order.ticket]
+        for order in asked:
+            self._tell_to_stop(order)
+            self._call(order, again=True)
+        self._await(asked)
+        for order in self.receiver.unread.intersection(asked):
+            raise AcquireError(
+                f"{order.source} could not say what it has delivered, so the order is still open: {order.note}\n"
+                "Try again. To close it without asking, first take the source out of the campaign file."
+            )
+        for order in orders:
+            connector = self.options[order].source.connector if order in self.options else None
+            if order.state != "open" or (order.ticket and connector and connector.has("worst_case")):
+                continue  # a meter's bill is still to come
+            if order.ticket:
+                self.receiver.close(order, "cancelled", why)
+            else:
+                self.receiver.doubt(order, "It was cancelled before the reply came.")
+            self.sent.add(order, [])
+            self._forget(order)
+
     def finish_calls(self) -> None:
         """Settle the calls that are under way, since their replies may not be had again."""
         while self.calls:
-            self._collect(0.02)
+            self._collect(GLANCE)
 
     def receive(self) -> list[Receipt]:
         """Poll what is due, settle every reply that has come, and return what has arrived since the last call."""
@@ -149,7 +150,8 @@ class OrderDispatcher:
         return receipts
 
     def is_busy(self, source: Seller) -> bool:
-        return source.pause > 0 or any(option.source is source for option in self.options.values())
+        """Whether it is pausing, or has any order open."""
+        return source.pause > 0 or bool(source.open)
 
     def awaits_reply(self) -> bool:
         """Whether an order has only just been sent, or asked about for the first time."""
@@ -158,22 +160,22 @@ class OrderDispatcher:
 
     def expects_news(self) -> bool:
         """Whether a reply, or the end of a pause, is so near that it is best waited for."""
-        return self.awaits_reply() or any(0 < source.pause < PROMPT for source in self.market.connected)
+        return self.awaits_reply() or any(0 < source.pause < PROMPT for source in self.sellers.connected)
 
     def wait(self, for_slow: bool, for_pauses: bool = True) -> bool:
         """Wait until something has changed since `receive`. False if nothing will, unless it waits `for_slow` ones."""
         while (state := self._state()) == self.last_seen:
             will_ask = any(for_slow or not poll.gap for poll in self.polls.values())
-            is_pausing = for_pauses and any(source.pause for source in self.market.connected)
+            is_pausing = for_pauses and any(source.pause for source in self.sellers.connected)
             if not self.calls and (self.stop.is_set() or not (will_ask or is_pausing)) and self._state() == state:
                 return False
-            self._collect(0.02)
+            self._collect(GLANCE)
         self.last_seen = state
         return True
 
     def _state(self) -> tuple[object, ...]:
         orders = [(order.number, order.delivered, order.ticket) for order in self.options]
-        return orders, self.awaits_reply(), [source.pause > 0 for source in self.market.connected]
+        return orders, self.awaits_reply(), [source.pause > 0 for source in self.sellers.connected]
 
     def _collect(self, timeout: float) -> None:
         for order, poll in self.polls.items():
@@ -182,7 +184,14 @@ class OrderDispatcher:
                 self._call(order, again=True)
         if timeout:  # a kill while it waits must lose nothing
             self.journal.commit()
-            self.receiver.health.tell_of_pauses(self.market.connected)
+            self.receiver.health.tell_of_pauses(self.sellers.connected)
+        self._settle_replies(timeout)
+
+    def _await(self, orders: list[OrderRow]) -> None:
+        while any(order in self.calls for order in orders):
+            self._settle_replies(GLANCE)
+
+    def _settle_replies(self, timeout: float) -> None:
         with suppress(queue.Empty):
             while self.calls or timeout:
                 order, call = self.replies.get(timeout > 0, timeout or None)
@@ -197,12 +206,41 @@ class OrderDispatcher:
         if order.state != "open" or has_new_ticket:
             self.sent.add(order, [])
         if order.state == "open":
-            gap = min(2 * self.polls.get(order, Poll()).gap + 0.1, LONGEST_BETWEEN_POLLS)
+            gap = min(2 * self.polls.get(order, Poll()).gap + FIRST_BETWEEN_POLLS, LONGEST_BETWEEN_POLLS)
             self.polls[order] = Poll() if has_new_ticket else Poll(time.monotonic() + gap, gap)
             self.journal.commit()
         else:
-            del self.options[order]
-            self.polls.pop(order, None)
+            self._forget(order)
+
+    def _forget(self, order: OrderRow) -> None:
+        self.options.pop(order, None)
+        self.polls.pop(order, None)
+
+    def _send(self, orders: list[OrderRow]) -> None:
+        if not orders:
+            return self.journal.commit_if_full()
+        self.journal.commit()
+        for order in orders:
+            self._log(order)
+            self._call(order, again=False)
+
+    def _place_in_turn(self, priced: PricedOrder, plan: PlanRow | None) -> None:
+        """A slow order that cannot be sent twice waits for the last one's ticket, so a kill leaves one in doubt."""
+        source = priced.option.source
+        self._await([order for order in source.open if not order.ticket])
+        if source.failures or source.closed or self.stop.is_set():
+            return
+        if again := self.cut_down(priced, min(priced.worst_case, self.accounts.left)):
+            self._send([self._reserve(again, plan)])
+
+    def _tell_to_stop(self, order: OrderRow) -> None:
+        connector, ticket = self.options[order].source.connector, self.receiver.json.load(order.ticket or "")
+        assert connector
+        try:
+            connector.call(connector.source.cancel, self._as_sent(order), ticket)
+        except Exception as error:
+            problem = f"{order.source} could not be told to stop, so the order is still open: {error}"
+            raise AcquireError(problem) from None
 
     def _reserve(self, priced: PricedOrder, plan: PlanRow | None) -> OrderRow:
         option, source, facts = priced.option, priced.option.source, self.opened.facts
@@ -210,7 +248,10 @@ class OrderDispatcher:
         entry = self.opened.view.rules.sources.get(source.origin)  # a labeller under [labellers] has none
         # The same order gets the same key, so that an idempotent vendor does not bill it again after a restore.
         what = [facts.ledger.campaign, source.name, self.placed[source.name], source.listing]
-        what += [option.target, option.cursor, priced.count, records]
+        is_ahead = priced.offset > option.received
+        cursor = str(priced.offset) if is_ahead else option.cursor
+        what += [option.target, cursor, priced.count, records]
+        what += [(target_of(group), count) for group, count in priced.lines]
         order = OrderRow(
             number=len(facts.orders),
             order_id=hashlib.blake2b(repr(what).encode(), digest_size=16).hexdigest(),
@@ -228,10 +269,12 @@ class OrderDispatcher:
             listing=source.listing,
             label_column=self.opened.spec.data.label if source.is_labeller else None,
             count=priced.count,
-            cursor=option.cursor,
+            lines=[OrderLine(group, count) for group, count in priced.lines],
+            cursor=cursor,
             prices=priced.prices,
-            bought_before=source.account.bought,
-            received_before=option.received,
+            bought_before=priced.bought_before,
+            received_before=priced.offset,
+            is_ahead=is_ahead,
         )
         if source.connector and source.connector.source.idempotent:
             lifetime = source.connector.source.key_lifetime
@@ -240,6 +283,9 @@ class OrderDispatcher:
             )
         self.accounts.reserve(order, priced.worst_case, source.cap)
         self.placed[source.name] += 1
+        if source.connector:
+            self.options[order] = option
+            source.open.append(order)
         for record in records:
             self.journal.add("label_requests", record, order.number)
         if priced.records is not None:
@@ -254,26 +300,28 @@ class OrderDispatcher:
         option = self.options[order]
         connector, source = option.source.connector, option.source
         assert connector
-        sent = self.as_sent(order)
         if order.ticket:
-            call = partial(connector.poll, sent, self.receiver.json.load(order.ticket))
+            call = connector.poll(self._as_sent(order), self.receiver.json.load(order.ticket))
         else:
             patient = source.account.delivered > 0 and "retries" not in source.terms.model_fields_set
-            call = partial(connector.send, sent, order.resend_until, again, patient, self.stop)
+            call = connector.send(self._as_sent(order), order.resend_until, again, patient, self.stop)
         self.calls[order] = time.monotonic()
-        connector.start(call).add_done_callback(lambda done: self.replies.put((order, done)))
+        call.add_done_callback(lambda done: self.replies.put((order, done)))
 
-    def as_sent(self, order: OrderRow) -> Order:
-        records = self.receiver.requests[order].records if order.task == "labels" else None
-        return self._for_connector(order.order_id, order.count, self.options[order], order.cursor, records)
-
-    def _for_connector(self, key: str, count: int, option: OrderOption, cursor: str, records: pa.Table | None) -> Order:
-        rows = None if records is None else as_dicts(visible(records, also=(RECORD,)))
-        return Order(key, count, self.receiver.json.load(cursor), option.group, rows)
+    def _as_sent(self, order: OrderRow) -> Order:
+        return Order(
+            key=order.order_id,
+            count=order.count,
+            cursor=self.receiver.json.load(order.cursor),
+            group=self.options[order].group,
+            records=rows_to_send(self.receiver.requests[order].records if order.task == "labels" else None),
+            lines=[(line.group, line.count) for line in order.lines] or None,
+            terms=terms_of(order, self.opened.view),
+        )
 
     def _option_of(self, order: OrderRow, source: Seller) -> OrderOption:
         """An order whose group or listing the campaign no longer names is collected all the same."""
-        is_current = order.listing in (None, source.listing)
-        if option := next((each for each in source.options if each.target == order.target and is_current), None):
-            return option
-        return OrderOption(source, order.target and Group(order.group or "", *json.loads(order.target)))  # type: ignore[arg-type]
+        group = order.asked_for[0] if order.target and not order.lines else None
+        if order.listing not in (None, source.listing):
+            return OrderOption(source, group, has_lines=bool(order.lines))
+        return source.lined if order.lines else source.option_for(group)

@@ -32,8 +32,8 @@ def close_from_facts(sources: list[Seller], opened: OpenLedger) -> None:
         if (source := by_name.get(event.source)) and event.event in ("cancelled", "reopened"):
             source.closed = f"{CANCELLED} {source.origin}" if event.event == "cancelled" else ""
         if source and event.event in ("sold_out", "reopened") and event.version == opened.version.version:
-            for option in source.options:
-                if event.event == "reopened" or event.group == option.group_name:
+            for option in source.every_option:
+                if event.event == "reopened" or event.group == option.name:
                     option.sold_out = event.event == "sold_out"
     for source in sources:
         entry = opened.spec.sources.get(source.origin) or opened.spec.labellers[source.origin]
@@ -48,6 +48,7 @@ class SourceHealth:
         self.opened, self.view, self.say = opened, opened.view, say
         self.empties, self.repeats, self.owned = Counter[OrderOption](), Counter[OrderOption](), Counter[OrderOption]()
         self.failing_since: dict[Seller, float] = {}
+        self.failed_with = Counter[Seller]()  # the orders before this number were under way at the last failure
         answers = self.view.stored.answers
         self.have_voted = {labeller.name for labeller in answers.labellers if answers.has_voted(labeller)}
         self.unusable: defaultdict[Seller, list[NewAnswers]] = defaultdict(list)  # of those that have not
@@ -57,16 +58,17 @@ class SourceHealth:
     def delivered(self, option: OrderOption, order: OrderRow, delivery: Delivery) -> None:
         source = option.source
         self.changes += bool(source.failures)
+        source.failures = 0
         is_fault_of_records = order.task == "labels" and source.account.delivered and not delivery.note
-        source.failures, self.empties[option] = (
-            0,
-            0 if order.delivered or is_fault_of_records else self.empties[option] + 1,
-        )
+        if order.delivered or is_fault_of_records:
+            self.empties[option] = 0
+        elif not self._is_out_of_turn(option, order):
+            self.empties[option] += 1
         self.failing_since.pop(source, None)
         if order.note and self.empties[option] >= EXPLAINED_EMPTY_REPLIES and source.connector:
             self.set_aside(source, f"its last orders brought nothing that can be used: {order.note[:300]}")
         elif delivery.sold_out or (self.empties[option] >= EMPTY_REPLIES and (source.connector or source.file)):
-            self._sold_out(option)
+            self._came_to_the_end(option, order)
 
     def received(self, option: OrderOption, outcomes: np.ndarray) -> None:
         """A source that only repeats itself has ended. A run of records that were owned before is no sign of that."""
@@ -121,11 +123,16 @@ class SourceHealth:
                 self.known_to_pause.add(source)
                 self.say(f"{source.name} is busy or limits its rate, so its next call waits {source.pause:,.0f} s.")
 
-    def failed(self, option: OrderOption, reply: Reply, note: str) -> None:
+    def failed(self, option: OrderOption, order: OrderRow, reply: Reply, note: str) -> None:
+        """Orders that were under way together fail as one."""
         source, connector = option.source, option.source.connector
         if reply.answer is Answer.SOLD_OUT or not connector:
-            return self._sold_out(option)
-        source.failures += 1
+            return self._came_to_the_end(option, order)
+        if source.closed:
+            return
+        if order.number >= self.failed_with[source] or not source.failures:
+            source.failures += 1
+            self.failed_with[source] = len(self.opened.facts.orders)
         self.changes += 1
         waited = time.monotonic() - self.failing_since.setdefault(source, time.monotonic())
         if source.account.delivered:  # refusals are free, so an outage of a source that has worked is sat out
@@ -148,9 +155,22 @@ class SourceHealth:
         self.say(f"{source.name} is set aside: {why}")
         self._event(source.name, None, "set_aside", why)
 
+    def _came_to_the_end(self, option: OrderOption, order: OrderRow) -> None:
+        if not self._is_out_of_turn(option, order):
+            self._sold_out(option)
+
+    def _is_out_of_turn(self, option: OrderOption, order: OrderRow) -> bool:
+        """If records before this order's are still to be had, they are bought one order at a time from now on."""
+        if option.source.is_slow or option.source.is_labeller or order.received_before <= option.received:
+            return False
+        option.is_by_offset = False
+        return True
+
     def _sold_out(self, option: OrderOption) -> None:
+        if option.sold_out:
+            return
         option.sold_out = True
-        self._event(option.source.name, option.group_name, "sold_out", "")
+        self._event(option.source.name, option.name, "sold_out", "")
 
     def _event(self, source: str, group: str | None, event: str, message: str) -> None:
         self.changes += 1

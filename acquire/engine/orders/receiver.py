@@ -13,17 +13,19 @@ import pyarrow.compute as pc
 from acquire.core import values
 from acquire.core.errors import InputError, listed
 from acquire.core.money import from_nanos, to_nanos
-from acquire.engine.buying.market import Market
 from acquire.engine.orders.health import SourceHealth
 from acquire.engine.orders.label_request import LabelRequest, NewAnswers
 from acquire.engine.orders.masking import masked_records, masked_reply
-from acquire.ledger.facts import OrderRow, OrderState, Outcome, is_rejected
+from acquire.ledger.facts import OrderRow, OrderState, Outcome, is_rejected, is_usable
 from acquire.records import numbering
 from acquire.records.answers import labels_in
 from acquire.records.columns import without_reserved_names
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import Batch
+from acquire.records.specification import fitting
 from acquire.sources.base import Delivery
 from acquire.vendors.checks import records_of
+from acquire.vendors.connect import Sellers
 from acquire.vendors.connector_thread import Answer, Reply
 from acquire.vendors.live_source import OrderOption, SecretJson
 
@@ -43,9 +45,9 @@ class Receipt:
 class Receiver:
     """Reading a reply may raise, and changes nothing. Booking it changes the view and the accounts."""
 
-    def __init__(self, market: Market, say: Callable[[str], None]) -> None:
-        self.market, self.opened, self.say = market, market.opened, say
-        self.view, self.accounts, self.journal = market.view, market.accounts, market.opened.journal
+    def __init__(self, opened: OpenLedger, sellers: Sellers, say: Callable[[str], None]) -> None:
+        self.opened, self.sellers, self.say = opened, sellers, say
+        self.view, self.accounts, self.journal = opened.view, opened.accounts, opened.journal
         self.health = SourceHealth(self.opened, say)
         self.json = SecretJson(self.view.campaign.secrets, self.opened.facts.ledger.campaign)
         self.receipts: list[Receipt] = []
@@ -129,9 +131,10 @@ class Receiver:
             self.close(order, "refused", note)
         if Answer.CURSOR_EXPIRED in (reply.answer, reply.last_answer) and option.cursor != "null":
             option.cursor, option.received = order.next_cursor, order.received_before = "null", 0
+            option.beyond, option.is_by_offset = [], None
             self.say(f"{order.source} has forgotten our place, so it may send records that we have. {note[:300]}")
         else:
-            self.health.failed(option, reply, note)
+            self.health.failed(option, order, reply, note)
 
     def _read(self, order: OrderRow, delivery: Delivery) -> NewAnswers | tuple[pa.Table, Batch]:
         """What is new in a delivery: labels, or records as they came and as they are judged."""
@@ -160,7 +163,10 @@ class Receiver:
         outcomes, before, hits = self.view.add_records(order, batch)
         self.accounts.refund(order, outcomes, costs)
         self.journal.deliver(order, outcomes, costs, delivered, start)
-        self.market.overlap.bought(batch.keys, outcomes, source.rules)
+        self.sellers.overlap.bought(batch.keys, outcomes, source.rules)
+        for line in order.lines:
+            fits = fitting(line.group, batch.table, source.rules, self.view.rules)
+            line.delivered += int(np.count_nonzero(fits & is_usable(outcomes)))
         if not source.labeller and not (outcomes == Outcome.OWNED_BEFORE).all():
             self.receipts.append(Receipt(option, len(batch), hits, int(np.count_nonzero(before))))
         if source.connector and before.any() and numbering.is_watched(self.view.rules):
@@ -198,14 +204,27 @@ class Receiver:
     def _move_cursor(self, option: OrderOption, order: OrderRow, delivery: Delivery) -> None:
         """Without a cursor of the delivery's own, a count of records goes on counting, and any other cursor stays."""
         received, has_jumped = order.received_before + order.delivered, order.cursor == "null" and order.received_before
-        if delivery.cursor is not None and not has_jumped:
+        has_own = delivery.cursor is not None and not has_jumped
+        if has_own:
             order.next_cursor = self.json.dump(delivery.cursor)
+        elif order.cursor in ("null", str(order.received_before)):
+            order.next_cursor = str(received)
         else:
-            order.next_cursor = str(received) if order.cursor in ("null", str(order.received_before)) else order.cursor
-        # After a backup is restored, a source's orders are open together, and may end in any order.
-        later = self.opened.facts.orders[order.number + 1 :]
-        if not any(each.next_cursor for each in later if (each.source, each.target) == (order.source, order.target)):
-            option.cursor, option.received = order.next_cursor, received
+            order.next_cursor = order.cursor
+        if option.source.is_labeller:  # its orders name their records, so its cursor only carries what it has learnt
+            option.cursor = order.next_cursor if has_own or option.is_counting else option.cursor
+            option.received = received
+        elif not has_own and order.next_cursor == str(received) and option.is_counting:
+            option.count_on(0 if has_jumped else order.received_before, received)
+            option.is_by_offset = option.is_by_offset is not False
+        else:
+            option.is_by_offset = False
+            # After a backup is restored, a source's orders are open together, and may end in any order.
+            later = self.opened.facts.orders[order.number + 1 :]
+            if not any(
+                each.next_cursor for each in later if (each.source, each.target) == (order.source, order.target)
+            ):
+                option.cursor, option.received = order.next_cursor, received
 
     def _close(self, option: OrderOption, order: OrderRow, delivery: Delivery) -> None:
         source = option.source
@@ -221,6 +240,8 @@ class Receiver:
         self.health.delivered(option, order, delivery)
 
     def _ended(self, order: OrderRow) -> None:
+        if (source := self.sellers.by_name.get(order.source)) and order in source.open:
+            source.open.remove(order)
         if self.requests.pop(order, None):
             self.view.is_behind = True
 

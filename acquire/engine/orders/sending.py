@@ -1,0 +1,39 @@
+"""An order as its connector sees it."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from acquire.core.money import PLACES, from_nanos
+from acquire.ledger.facts import OrderRow
+from acquire.ledger.record_store import RECORD
+from acquire.records.columns import as_dicts, visible
+from acquire.records.view import View
+from acquire.sources.base import Terms
+
+
+def rows_to_send(records: pa.Table | None) -> list[dict[str, Any]] | None:
+    return None if records is None else as_dicts(visible(records, also=(RECORD,)))
+
+
+def terms_of(order: OrderRow, view: View) -> Terms:
+    prices, spans = order.prices, order.prices.spans(order.bought_before, order.count)
+    return Terms(
+        currency=view.spec.currency,
+        prices=[(count, Decimal(str(rate)).scaleb(-PLACES)) for rate, count in spans if count],
+        total=from_nanos(prices.worst_case(order.bought_before, order.count)),
+        unit=(prices.per_unit and view.spec.data.unit) or "record",
+        size=_likely_size(order, view) if prices.per_unit else 1,
+        premium=from_nanos(prices.premium),
+        fees=from_nanos(prices.fee + prices.setup),
+        due=order.due.date() if order.due else None,
+        campaign=Path(view.campaign.ledger).stem,
+    )
+
+
+def _likely_size(order: OrderRow, view: View) -> float:
+    """That of the records so far or, before there are any, the largest that is paid for."""
+    size, records = float(view.counts.size.sum()), int(view.counts.records.sum())
+    return min(size / records, order.prices.largest) if size else order.prices.largest
