@@ -104,15 +104,19 @@ def source_rows(status: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def scorecard_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """The header and rows, from a quote or a status. The source whose next $100 would add most comes first."""
+    """The header and rows, from a quote or a status. The source whose next step would add most comes first."""
     sign = -1 if found.get("metric") in LOSSES else 1
-    cards = sorted(_cards(found).items(), key=lambda item: (item[1]["set_aside"], -sign * (item[1]["next_100"] or 0)))
+    key, step = _next_step(found)
+    cards = sorted(
+        _cards(found).items(),
+        key=lambda item: (item[1]["set_aside"], item[1].get("is_narrow", False), -sign * (item[1][key] or 0)),
+    )
     rows: list[tuple[str, ...]] = [
         (
             name,
             _wrong_labels(card),
             "set aside" if _is_set_aside(card) else _change(card, "score_added"),
-            _change(card, "next_100"),
+            _change(card, key),
         )
         for name, card in cards
     ]
@@ -120,12 +124,12 @@ def scorecard_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[str, .
         "Source",
         "Wrong labels",
         "Estimated to have added",
-        f"Next {show(100.0, found.get('currency', 'USD'))} adds",
+        f"Next {step} adds",
     ], rows
 
 
 def scorecard_notes(found: dict[str, Any]) -> list[str]:
-    cards, hundred = _cards(found), show(100.0, found.get("currency", "USD"))
+    cards, step = _cards(found), _next_step(found)[1]
     if not cards:
         return []
     of = " of ".join(filter(None, [found.get("metric"), found.get("scorecard_of")]))
@@ -138,11 +142,24 @@ def scorecard_notes(found: dict[str, Any]) -> list[str]:
         if aside:
             lines.append(f"The records from {listed(aside)} are set aside for now, though more of them may yet help.")
     elif best:
-        lines.append(f"{best['source']} is the best buy for the next {hundred}.")
+        lines.append(f"{best['source']} is the best buy for the next {step}.")
     for name, card in cards.items():
+        if covers := card.get("covers"):
+            what = "classes" if covers["what"] == "classes" else "bands of the label, from lowest to highest"
+            harm = " More of it would unbalance your data." if card["is_narrow"] else ""
+            lines.append(f"{name} has {covers['has']:,} of your {covers['of']:,} {what}.{harm}")
         if card["labels_checked"] and card["label_note"]:
             lines.append(f"Cannot tell how good {name}'s labels are: {card['label_note'].rstrip('.')}.")
     return lines
+
+
+def _next_step(found: dict[str, Any]) -> tuple[str, str]:
+    """The key of what more money would add, and that amount. The last run may have known only `next_100`."""
+    amount = next((card["next_step_amount"] for card in _cards(found).values() if "next_step_amount" in card), None)
+    if amount:
+        return "next_step", Amounts(found).exactly(amount)
+    has_forecast = any(card["next_100"] is not None for card in _cards(found).values())
+    return "next_100", Amounts(found).exactly("100") if has_forecast else "purchase"
 
 
 def _cards(found: dict[str, Any]) -> dict[str, dict[str, Any]]:
