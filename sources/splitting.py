@@ -10,20 +10,22 @@ Rows = list[dict[str, Any]]
 
 
 class Splitter:
-    """Gives the parts of an order in turn and, each time a part is rejected, its pieces."""
+    """Gives the parts of an order in turn and, each time a part is rejected, its pieces.
+
+    A record that is rejected alone is blamed only where there is a sign that the settings are not at fault.
+    """
 
     def __init__(self, parts: list[Rows], has_worked: bool) -> None:
-        self.waiting = parts[::-1]
+        self.waiting, self.has_worked = parts[::-1], has_worked
+        self.is_small = sum(map(len, parts)) < MOST_LONE_REJECTIONS  # too small to show a sign by itself
         self.labels: Rows = []
-        self.errors: Rows = []
-        self.suspects: Rows = []  # rejected alone, for a reason that may not be the record's
+        self.for_content: Rows = []  # rejected alone, for something in the text that was sent
+        self.for_no_reason: Rows = []  # rejected alone, for a reason that may be any setting's
         self.accepted = False
         self.note = ""
-        # A small order cannot show by itself that the settings are right.
-        self.trusts_settings = has_worked and sum(map(len, parts)) < MOST_LONE_REJECTIONS
 
     def __iter__(self) -> Iterator[Rows]:
-        while self.waiting and (self.accepted or len(self.errors + self.suspects) < MOST_LONE_REJECTIONS):
+        while self.waiting and (self.accepted or len(self.for_no_reason) < MOST_LONE_REJECTIONS):
             yield self.waiting.pop()
 
     def accept(self, labels: Rows) -> None:
@@ -32,13 +34,16 @@ class Splitter:
 
     def reject(self, part: Rows, why: str, names_content: bool = False) -> None:
         self.note = why
-        if len(part) == 1:
-            (self.errors if names_content else self.suspects).append({"_record": part[0]["_record"], "error": why})
-        else:
+        if len(part) > 1:
             self.waiting += reversed(pieces(part, -(-len(part) // PARTS)))
+        else:
+            rejected = self.for_content if names_content else self.for_no_reason
+            rejected.append({"_record": part[0]["_record"], "error": why})
 
     def rows(self) -> Rows:
-        return self.labels + self.errors + (self.suspects if self.accepted or self.trusts_settings else [])
+        if self.accepted or (self.has_worked and self.is_small):
+            return self.labels + self.for_content + self.for_no_reason
+        return self.for_content if self.has_worked or self.is_small else []
 
 
 def pieces(records: Rows, size: int) -> list[Rows]:

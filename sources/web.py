@@ -21,6 +21,7 @@ REDIRECTS = frozenset({301, 302, 307, 308})
 REFUSALS = REDIRECTS | {400, 401, 402, 403, 404, 405, 406, 410, 411, 413, 414, 415, 422, 425, 429, 431}
 BAD_CONTENT = frozenset({400, 413, 422})  # one record of a request may be the cause
 UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_SLOW_DOWN = re.compile(r"rate.?limit|slow down|too many requests", re.IGNORECASE)  # GitHub and Google say so in a 403
 _SECRET_FIELD = re.compile(r"(^|[_-])(api_?key|key|token|secret|password|signature)$", re.IGNORECASE)
 
 
@@ -56,6 +57,8 @@ class Billing:
             advice = f" If this costs nothing, set free_statuses = [{failure.status}]." if self.is_a_setting else ""
             return Unanswered(f"{failure.message.rstrip('.')}.{advice}", failure.retry_after)
         may_pass = failure.status not in REFUSALS or failure.status in (425, 429) or failure.retry_after is not None
+        if failure.status == 403 and _SLOW_DOWN.search(failure.message):
+            may_pass = True
         return NotCharged(failure.message, failure.retry_after, lasting=not may_pass)
 
 
@@ -159,6 +162,8 @@ def vendor_words(reply: Any) -> str:
         return "; ".join(filter(None, map(vendor_words, reply)))
     if not isinstance(reply, dict):
         return reply if isinstance(reply, str) else ""
+    if isinstance(by_field := reply.get("validation_errors"), dict) and (said := vendor_words([*by_field.values()])):
+        return said
     places = ("validation_errors", "error_description", "message", "error", "errors", "detail", "non_field_errors")
     said = next(filter(None, (vendor_words(reply.get(place)) for place in places)), "")
     return f"{said} ({reply['code']})" if said and isinstance(reply.get("code"), str) else said

@@ -18,33 +18,50 @@ ENDED = ("completed", "failed", "expired", "cancelled")
 class Batches:
     def __init__(self, endpoint: Endpoint, billing: web.Billing) -> None:
         self.endpoint, self.billing = endpoint, billing
+        self.path = "/chat/completions" if endpoint.is_azure else "/v1/chat/completions"
 
-    def start(self, key: str, bodies: list[dict[str, Any]]) -> str:
+    def line(self, place: int, body: dict[str, Any]) -> bytes:
+        """One call, as the batch's file holds it."""
+        call = {"custom_id": str(place), "method": "POST", "url": self.path, "body": web.jsonable(body)}
+        return json.dumps(call, ensure_ascii=False).encode() + b"\n"
+
+    def start(self, key: str, lines: list[bytes]) -> str:
         """The id of the order's batch, which is made only if the account has none."""
-        path = "/chat/completions" if self.endpoint.is_azure else "/v1/chat/completions"
-        calls = ({"custom_id": str(n), "method": "POST", "url": path, "body": body} for n, body in enumerate(bodies))
-        upload = {"file": (f"{key}.jsonl", "\n".join(json.dumps(web.jsonable(call)) for call in calls).encode())}
+        upload = {"file": (f"{key}.jsonl", b"".join(lines))}
         try:
             if found := self._find(key):
                 return found
             file = web.parse(self._call("POST", "files", data={"purpose": "batch"}, files=upload))["id"]
         except (Unanswered, Malformed) as error:  # nothing is billed until the batch is made
             raise NotCharged(str(error), getattr(error, "retry_after", None)) from None
-        batch = {"input_file_id": file, "endpoint": path, "completion_window": "24h", "metadata": {ORDER: key}}
+        batch = {"input_file_id": file, "endpoint": self.path, "completion_window": "24h", "metadata": {ORDER: key}}
         return web.parse(self._call("POST", "batches", batch))["id"]
 
     def state(self, batch_id: str) -> dict[str, Any]:
         return web.parse(self._call("GET", f"batches/{batch_id}"))
 
-    def results(self, batch: dict[str, Any]) -> dict[int, dict[str, Any]]:
-        """Each call's outcome, by its place among the bodies."""
-        files = filter(None, (batch.get("output_file_id"), batch.get("error_file_id")))
-        lines = (line for file in files for line in self._call("GET", f"files/{file}/content").content.splitlines())
-        return {int(result["custom_id"]): result for result in map(json.loads, filter(bytes.strip, lines))}
+    def results(self, batch: dict[str, Any]) -> dict[int, dict[str, Any]] | None:
+        """Each call's outcome, by its place among the lines. None if the vendor has deleted the answers."""
+        answers, errors = (self._content(batch.get(name)) for name in ("output_file_id", "error_file_id"))
+        if answers is None:
+            return None
+        lines = filter(bytes.strip, [*answers.splitlines(), *(errors or b"").splitlines()])
+        return {int(result["custom_id"]): result for result in map(json.loads, lines)}
 
     def cancel(self, batch_id: str) -> None:
         if self.state(batch_id)["status"] in ("validating", "in_progress"):
             self._call("POST", f"batches/{batch_id}/cancel")
+
+    def _content(self, file: str | None) -> bytes | None:
+        """None for a file that is gone."""
+        if not file:
+            return b""
+        response = self.endpoint.send("GET", f"files/{file}/content")
+        if response.status_code in (404, 410):
+            return None
+        if not response.is_success:
+            raise self.billing.error(web.failure(response))
+        return response.content
 
     def _find(self, key: str) -> str | None:
         query: dict[str, Any] = {"limit": 100}

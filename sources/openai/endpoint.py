@@ -28,11 +28,13 @@ class Endpoint:
             headers,
         ]
         self.headers = {name.lower(): value for layer in layers for name, value in layer.items()}
+        self.has_key = bool(self.headers.keys() & {"authorization", "api-key"})
+        self.is_local = self.url.host in ("localhost", "127.0.0.1", "::1")
         self.timeout = timeout
         self.client: httpx.Client | None = None
 
     def open(self) -> None:
-        if self.is_openai and not self.headers.keys() & {"authorization", "api-key"}:
+        if self.is_openai and not self.has_key:
             raise InputError('Set api_key = "${NAME}" or, unless OPENAI_BASE_URL names another server, OPENAI_API_KEY.')
         self.client = web.connect(self.headers, self.timeout)
 

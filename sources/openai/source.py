@@ -1,28 +1,30 @@
-"""The connector: it sizes, reserves for and sends the calls of an order."""
+"""The connector: it checks the settings, reserves for an order, and sends it as calls or as a batch."""
 
-import json
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-import httpx
-
+from acquire.core import units
 from acquire.core.errors import InputError
 from acquire.sources import web
 from acquire.sources.base import Delivery, Group, Malformed, NotCharged, Order, Source, Unanswered
-from acquire.sources.openai.batches import ENDED, SEARCHED_SECONDS, Batches
+from acquire.sources.labelling import once_each
+from acquire.sources.openai.batch_orders import BatchOrders, Ticket
+from acquire.sources.openai.batches import SEARCHED_SECONDS
+from acquire.sources.openai.calls import Calls, call_for, still_alone
 from acquire.sources.openai.endpoint import Endpoint
+from acquire.sources.openai.forms import Form
+from acquire.sources.openai.media import TILE, Media
 from acquire.sources.openai.prompts import Prompt
-from acquire.sources.openai.replies import Completion, Rejection, read_reply
-from acquire.sources.openai.tokens import TokenPrices, Usage
-from acquire.sources.splitting import Rows, Splitter, pieces
+from acquire.sources.openai.replies import Completion, Rejection
+from acquire.sources.openai.tokens import TokenPrices
+from acquire.sources.splitting import Rows, Splitter
 
-TEMPLATE_TOKENS = 500  # allowed for what a server's chat template adds to the prompt
-BYTES_PER_TOKEN = 3.5  # of English in JSON, until the server has reported a count
-TOKENS_PER_LABEL = 25
+RECORDS_PER_CALL = 20  # or one with its file: models mix up images, and some servers take only one
 CALLS_PER_BATCH = 1000
+CALLS_PER_BATCH_WITH_LOGPROBS = 200  # they make each reply a hundred times as long
+HOSTED_CONCURRENCY, LOCAL_CONCURRENCY = 8, 4  # a local server queues its calls, and the last must not time out
 _OURS = {"model", "messages", "max_tokens", "max_completion_tokens", "n", "best_of", "stream", "tools"}
 
 
@@ -30,15 +32,15 @@ class OpenAI(Source):
     def __init__(
         self,
         model: str,
-        prompt: str,
-        input_price: str,
-        output_price: str,
+        prompt: str = "",
+        input_price: str | None = None,
+        output_price: str | None = None,
         cached_input_price: str | None = None,
         base_url: str | None = None,
         api_key: str | None = None,
-        labels: list[str | int] | None = None,
+        labels: list[str | bool | int] | None = None,
         columns: list[str] | None = None,
-        batch: int = 20,
+        batch: int | None = None,
         tokens_per_record: int = 200,
         params: dict[str, Any] | None = None,
         timeout: float = 300,
@@ -51,29 +53,47 @@ class OpenAI(Source):
         batch_discount: float = 0.5,
         free_statuses: list[int] | None = None,
         billed_statuses: list[int] | None = None,
+        logprobs: bool | None = None,
+        image_size: int = TILE,
+        price: Any = None,
     ) -> None:
-        self.model, self.params, self.batch, self.send_schema = model, params or {}, batch, send_schema
-        self.tokens_per_record, self.reasoning_tokens = tokens_per_record, reasoning_tokens
-        if min(batch, tokens_per_record, reasoning_tokens + 1) < 1:
+        if (batch is not None and batch < 1) or tokens_per_record < 1 or reasoning_tokens < 0:
             raise InputError("batch and tokens_per_record must be at least 1, and reasoning_tokens at least 0.")
         if not 0 <= batch_discount < 1:
             raise InputError(f"batch_discount = {batch_discount} must be the share taken off, such as 0.5.")
-        for name in sorted(_OURS & self.params.keys()):
-            raise InputError(f"params cannot hold {name}: the cost of a call could pass what is reserved for it.")
-        self.prompt = Prompt(prompt, labels, columns, schema)
-        self.prices = TokenPrices(input_price, output_price, cached_input_price, cache_write_price)
+        if reserved := sorted(_OURS.intersection(params or ())):
+            raise InputError(
+                f"params cannot hold {reserved[0]}: the cost of a call could pass what is reserved for it."
+            )
         self.endpoint = Endpoint(base_url, api_key, headers or {}, timeout)
-        self.billing = web.Billing(free_statuses or (), billed_statuses or ())
-        self.batches, self.batch_share = Batches(self.endpoint, self.billing), 1 - Decimal(str(batch_discount))
+        self.prompt = Prompt(prompt, labels, columns, schema, Media(image_size))
+        self.flat_price = Decimal(0) if input_price and output_price else self._flat(price, input_price or output_price)
+        # OpenAI's newer models refuse the old name, and some other servers would ignore the new one.
+        limit = "max_completion_tokens" if self.endpoint.is_openai else "max_tokens"
+        self.calls = Calls(
+            model=model,
+            prompt=self.prompt,
+            endpoint=self.endpoint,
+            billing=web.Billing(free_statuses or (), billed_statuses or ()),
+            prices=TokenPrices(input_price or "0", output_price or "0", cached_input_price, cache_write_price),
+            params=params or {},
+            form=Form(send_schema, not batch_api if logprobs is None else logprobs, limit),
+            tokens_per_record=tokens_per_record,
+            reasoning_tokens=reasoning_tokens,
+        )
+        self.batch, self.batches = batch, BatchOrders(self.calls, batch_discount)
         self.slow = self.idempotent = batch_api
         self.key_lifetime = SEARCHED_SECONDS - 24 * 3600
-        self.max_order = batch * CALLS_PER_BATCH if batch_api else batch
-        self.bytes_per_token = BYTES_PER_TOKEN
-        self.has_answered = self.has_labelled = False
+        if not batch_api:  # batches share the account's queue, so one is open at a time
+            self.concurrency = LOCAL_CONCURRENCY if self.endpoint.is_local else HOSTED_CONCURRENCY
+        self.has_labelled = False
+        self._size_orders()
 
     def open(self) -> None:
-        if self.context.media:
-            raise InputError(f'The model would see only the paths in "{self.context.media}". Put the text in a column.')
+        self.prompt.take(self.context)
+        if not (self.prompt.text or self.prompt.classes.names):
+            raise InputError("prompt is missing. A labeller needs none if [data] lists the classes.")
+        self._size_orders()
         self.endpoint.open()
 
     def close(self) -> None:
@@ -82,7 +102,7 @@ class OpenAI(Source):
     def listing(self) -> str:
         prompt = self.prompt
         task = {"prompt": prompt.text, "labels": prompt.labels, "columns": prompt.columns, "schema": prompt.schema}
-        return web.listing(self.endpoint.url, {"model": self.model} | task)
+        return web.listing(self.endpoint.url, {"model": self.calls.model} | task)
 
     def can_target(self, group: Group) -> bool:
         return True
@@ -90,67 +110,80 @@ class OpenAI(Source):
     def check_records(self, records: Rows) -> None:
         self.prompt.check_records(records)
 
+    def most_in(self, order: Order) -> int:
+        return sum(call.count for call in self.batches.fitting(order)) if self.slow else order.count
+
     def worst_case(self, order: Order) -> Decimal:
-        return sum(map(self._most, self._calls(order)), Decimal(0)) * (self.batch_share if self.slow else 1)
+        if self.slow:
+            return sum(map(self.calls.most, self.batches.split(order)), Decimal(0)) * self.batches.share
+        return self.calls.most(order)
 
     def likely_cost(self, order: Order) -> Decimal:
-        each = self.tokens_per_record / 2 if order.records is None else min(self.tokens_per_record, TOKENS_PER_LABEL)
-        usages = (
-            Usage(self._likely_read(call), round(call.count * each + self.reasoning_tokens / 2))
-            for call in self._calls(order)
-        )
-        return sum(map(self.prices.cost, usages), Decimal(0)) * (self.batch_share if self.slow else 1)
+        if self.slow:
+            return sum(map(self.calls.likely, self.batches.split(order)), Decimal(0)) * self.batches.share
+        return self.calls.likely(order)
 
     def fetch(self, order: Order) -> Delivery:
-        if order.records is not None:
-            return self._label(order, order.records)
-        completion = self._complete(order)
-        return self._delivery(completion.rows, [(order, completion)], completion.note)
+        sendable, errors = self._sendable(order)
+        if sendable.records is None:
+            completion = self.calls.complete(order)
+            return self._delivery(completion.rows, [(order, completion)], completion.note)
+        return self._label(sendable, errors, reserved=self.calls.most(order))
 
-    def submit(self, order: Order) -> dict[str, Any]:
-        calls = self._calls(order)
-        batch_id = self.batches.start(order.key, [self._body(call, self.send_schema) for call in calls])
-        asked = [call.count if call.records is None else [row["_record"] for row in call.records] for call in calls]
-        return {"batch": batch_id, "calls": asked}
+    def submit(self, order: Order) -> Ticket:
+        return self.batches.submit(*self._sendable(order))
 
-    def poll(self, order: Order, ticket: dict[str, Any]) -> Delivery:
-        batch = self.batches.state(ticket["batch"])
-        if batch["status"] not in ENDED:
-            return Delivery([], done=False)
-        records = {record["_record"]: record for record in order.records or ()}
-        rows, done, suspects = [], [], []
-        for place, result in sorted(self.batches.results(batch).items()):
-            if isinstance(asked := ticket["calls"][place], int):
-                call = replace(order, count=asked)
+    def poll(self, order: Order, ticket: Ticket) -> Delivery:
+        return self._beyond_flat_price(self.batches.poll(order, ticket))
+
+    def cancel(self, order: Order, ticket: Ticket) -> None:
+        self.batches.cancel(ticket)
+
+    def _flat(self, price: Any, token_price: str | None) -> Decimal:
+        """The campaign's `price` may stand in for the prices of tokens. With a key, someone is billed, so not as 0."""
+        amount = None if price is None or token_price else units.parse_price(str(price), per=None).amount
+        if amount is None or (not amount and self.endpoint.has_key):
+            raise InputError(
+                'Give both input_price and output_price, such as "$0.40 per Mtok", or what one answer costs as price.'
+            )
+        return amount
+
+    def _size_orders(self) -> None:
+        self.calls.batch = self.batch or (1 if self.prompt.media.column else RECORDS_PER_CALL)
+        most_calls = CALLS_PER_BATCH_WITH_LOGPROBS if self.calls.form.logprobs else CALLS_PER_BATCH
+        self.max_order = self.calls.batch * most_calls if self.slow else self.calls.batch
+
+    def _sendable(self, order: Order) -> tuple[Order, Rows]:
+        """The order without the records whose files cannot be read, and an error for each of those."""
+        if order.records is None:
+            if self.context.media or not self.prompt.text:
+                raise NotCharged("To write records the model needs a prompt, and it cannot write media.", lasting=True)
+            return order, []
+        try:
+            self.prompt.media.check(order.records)
+        except InputError as error:
+            raise NotCharged(str(error), lasting=True) from None
+        records, errors = [], []
+        for record in once_each(order.records):
+            if fault := self.prompt.media.fault_in(record):
+                errors.append({"_record": record["_record"], "error": fault})
             else:
-                call = _for(order, [records.get(number, {"_record": number}) for number in asked])
-            done.append((call, completion := self._result(call, result)))
-            rows += completion.rows
-            if call.records and completion.rejection is Rejection.CONTENT and call.count > 1:
-                suspects += call.records
-            elif call.records and completion.rejection is Rejection.CONTENT:
-                rows.append({"_record": asked[0], "error": completion.note})
-        notes = [web.vendor_words(web.at(batch, "errors.data")), *(completion.note for _, completion in done)]
-        note = next(filter(None, notes), "" if batch["status"] == "completed" else f"The batch is {batch['status']}.")
-        cost = sum((self._cost(*pair) for pair in done), Decimal(0)) * self.batch_share
-        raw = b"\n".join(completion.raw for _, completion in done)
-        return Delivery(rows, _cursor(order, suspects, rows), cost=cost, raw=raw, note=note)
+                records.append(record)
+        return call_for(order, records), errors
 
-    def cancel(self, order: Order, ticket: dict[str, Any]) -> None:
-        self.batches.cancel(ticket["batch"])
-
-    def _label(self, order: Order, records: Rows) -> Delivery:
-        """One call or, if that is rejected, as many smaller ones as the order's worst case pays for."""
-        splitter, reserved = Splitter(self._parts(order, records), self.has_labelled), self._most(order)
+    def _label(self, order: Order, errors: Rows, reserved: Decimal) -> Delivery:
+        """One call or, if that is rejected, as many smaller ones as what is reserved pays for."""
+        splitter = Splitter(self.calls.parts(order.records or [], order.cursor), self.has_labelled)
         suspects: Rows = []
         done: list[tuple[Order, Completion]] = []
         for part in splitter:
-            call = _for(order, part)
-            if done and sum(self._cost(*pair) for pair in done) + self._most(call) > reserved:
-                suspects += part if any(earlier.rejection for _, earlier in done) else []
+            call = call_for(order, part)
+            if done and self._cost(done) + self.calls.most(call) > reserved:
+                if any(earlier.rejection for _, earlier in done):
+                    suspects += part
                 continue
             try:
-                completion = self._complete(call)
+                completion = self.calls.complete(call)
             except (NotCharged, Unanswered, Malformed) as error:
                 if not any(earlier.billed for _, earlier in done):
                     raise
@@ -158,99 +191,32 @@ class OpenAI(Source):
                 splitter.note = str(error)
                 break
             done.append((call, completion))
+            if completion.has_labels:
+                self.has_labelled = True
             # A model that has never given a label is not likely to be stopped by one record.
-            is_hopeless = completion.rejection is Rejection.UNUSABLE and not self.has_labelled
+            is_hopeless = not self.has_labelled and (completion.rows or completion.rejection is Rejection.UNUSABLE)
             if completion.rejection and not completion.rows and not is_hopeless:
                 splitter.reject(part, completion.note, completion.rejection is Rejection.CONTENT)
                 continue
             splitter.note = completion.note or splitter.note
-            if completion.rows:
+            if completion.rows and not is_hopeless:
                 splitter.accept(completion.rows)
-                self.has_labelled |= any("label" in row for row in completion.rows)
-        delivery = self._delivery(splitter.rows(), done, splitter.note)
-        return replace(delivery, cursor=_cursor(order, suspects, splitter.rows()))
+        rows = splitter.rows() + errors
+        delivery = self._delivery(rows, done, splitter.note)
+        return replace(delivery, cursor={"alone": still_alone(order.cursor, suspects, rows)})
 
     def _delivery(self, rows: Rows, done: Sequence[tuple[Order, Completion]], note: str) -> Delivery:
         if not rows and not any(completion.billed for _, completion in done):
             raise NotCharged(note, lasting=True)
-        cost = sum((self._cost(*pair) for pair in done), Decimal(0))
-        return Delivery(rows, cost=cost, raw=b"\n".join(completion.raw for _, completion in done), note=note)
+        raw = b"\n".join(completion.raw for _, completion in done)
+        return self._beyond_flat_price(Delivery(rows, cost=self._cost(done), raw=raw, note=note))
 
-    def _complete(self, call: Order) -> Completion:
-        completion = self._send(call, self.send_schema)
-        is_schema_untried = self.send_schema and not self.has_answered and self.prompt.response_format(call)
-        if is_schema_untried and completion.rejection is Rejection.REQUEST and not completion.billed:
-            completion = self._send(call, with_schema=False)
-            self.send_schema = not completion.ran
-        self.has_answered |= completion.ran
-        if completion.usage and completion.rows:
-            self.bytes_per_token = max(self._prompt_bytes(call), 1) / completion.usage.read
-        return completion
+    def _cost(self, done: Sequence[tuple[Order, Completion]]) -> Decimal:
+        return sum((self.calls.cost(call, completion) for call, completion in done), Decimal(0))
 
-    def _send(self, call: Order, with_schema: bool) -> Completion:
-        response = self.endpoint.send("POST", "chat/completions", self._body(call, with_schema))
-        likely_read = None if self.endpoint.is_openai else self._likely_read(call)
-        return read_reply(response, call, self.prompt, self.billing, likely_read)
-
-    def _result(self, call: Order, result: dict[str, Any]) -> Completion:
-        """One line of a batch's results. A call that failed there is not billed."""
-        if not result.get("response"):
-            return Completion(billed=False, note=web.vendor_words(result))
-        response = httpx.Response(result["response"]["status_code"], json=result["response"].get("body"))
-        try:
-            return read_reply(response, call, self.prompt, self.billing)
-        except (NotCharged, Unanswered) as error:
-            return Completion(billed=False, note=str(error), raw=response.content)
-
-    def _calls(self, order: Order) -> list[Order]:
-        if not self.slow:
-            return [order]
-        if order.records is None:
-            starts = range(0, order.count, self.batch)
-            return [replace(order, key=f"{order.key}-{at}", count=min(self.batch, order.count - at)) for at in starts]
-        return [_for(order, part) for part in self._parts(order, order.records)]
-
-    def _parts(self, order: Order, records: Rows) -> list[Rows]:
-        suspects = set(web.at(order.cursor, "alone") or ())
-        alone = [[record] for record in records if record["_record"] in suspects]
-        return alone + pieces([record for record in records if record["_record"] not in suspects], self.batch)
-
-    def _body(self, call: Order, with_schema: bool) -> dict[str, Any]:
-        # OpenAI's newer models refuse the old name, and some other servers would ignore the new one.
-        limit = "max_completion_tokens" if self.endpoint.is_openai else "max_tokens"
-        body = {"model": self.model, "messages": self.prompt.messages(call), limit: self._most_written(call)}
-        if with_schema and (response_format := self.prompt.response_format(call)):
-            body["response_format"] = response_format
-        return body | self.params
-
-    def _cost(self, call: Order, completion: Completion) -> Decimal:
-        """From the reported tokens. Without a report, a filtered prompt is estimated, and a reply is at its worst."""
-        if completion.usage or not completion.billed:
-            return self.prices.cost(completion.usage or Usage(0))
-        return self._most(call) if completion.ran else self.prices.cost(Usage(self._likely_read(call)))
-
-    def _most(self, call: Order) -> Decimal:
-        # No token is shorter than a byte.
-        extra = len(json.dumps([self.params, self.prompt.response_format(call)], default=str)) + TEMPLATE_TOKENS
-        return self.prices.most(Usage(self._prompt_bytes(call) + extra, self._most_written(call)))
-
-    def _most_written(self, call: Order) -> int:
-        return call.count * self.tokens_per_record + self.reasoning_tokens
-
-    def _likely_read(self, call: Order) -> int:
-        return math.ceil(self._prompt_bytes(call) / max(self.bytes_per_token, 1))
-
-    def _prompt_bytes(self, call: Order) -> int:
-        return sum(len(message["content"].encode()) for message in self.prompt.messages(call))
-
-
-def _cursor(order: Order, suspects: Rows, rows: Rows) -> dict[str, list[int]] | None:
-    """Names the records of rejected calls that are still unlabelled. Each gets a call of its own in a later order."""
-    if order.records is None:
-        return None
-    alone = {*(web.at(order.cursor, "alone") or ()), *(record["_record"] for record in suspects)}
-    return {"alone": sorted(alone - {row["_record"] for row in rows})}
-
-
-def _for(order: Order, records: Rows) -> Order:
-    return replace(order, count=len(records), records=records)
+    def _beyond_flat_price(self, delivery: Delivery) -> Delivery:
+        """The engine books `price` itself, so of what the server says it charged, only the rest is metered."""
+        if not (self.flat_price and delivery.cost):
+            return delivery
+        paid_for = sum("error" not in row for row in delivery.records)
+        return replace(delivery, cost=max(delivery.cost - self.flat_price * paid_for, Decimal(0)))

@@ -1,11 +1,13 @@
 """What a call used, and what that costs."""
 
+import math
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Self
 
 from acquire.core import units
 from acquire.core.errors import InputError
+from acquire.sources import web
 
 CACHE_WRITE_FACTOR = Decimal("1.25")  # OpenAI's price for writing to its cache, over that of plain input
 
@@ -30,6 +32,23 @@ class Usage:
             return None
         is_sound = read > 0 and min(written, *cached) >= 0 and sum(cached) <= read
         return cls(read, written, *cached) if is_sound else None
+
+    @classmethod
+    def of_batch(cls, batch: Any) -> Self | None:
+        """A batch reports the same for all of its calls together, under other names."""
+        names = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens"}
+        names["prompt_tokens_details"] = "input_tokens_details"
+        return cls.reported({"usage": {ours: web.at(batch, f"usage.{theirs}") for ours, theirs in names.items()}})
+
+
+def stated_cost(reply: Any) -> Decimal | None:
+    """The dollars that a router says it charged, with those that it passed on to the buyer's own key."""
+    parts = [web.at(reply, "usage.cost")]
+    if web.at(reply, "usage.is_byok"):
+        parts.append(web.at(reply, "usage.cost_details.upstream_inference_cost"))
+    if not all(type(part) in (int, float) and 0 <= part < math.inf for part in parts):
+        return None
+    return sum((Decimal(str(part)) for part in parts), Decimal(0))
 
 
 class TokenPrices:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acquire import Group, InputError, NotCharged, Order, Unanswered
-from acquire.sources.openai import OpenAI
+from acquire.sources.openai import OpenAI, batch_orders
 from acquire.sources.testing import SourceConformance
 
 PRICES = {"input_price": "$0.40 per Mtok", "output_price": "$1.60 per Mtok"}
@@ -197,7 +197,7 @@ def test_filtered_prompts_are_booked_and_their_records_found_within_the_reservat
     @given(st.sets(st.integers(0, 19), max_size=4), st.integers(1, 200), st.sampled_from([20, 200]))
     def check(flagged, words, limit):
         bills.clear()
-        source.tokens_per_record = limit
+        source.calls.tokens_per_record = limit
         order = to_label(*[("FLAGGED " if n in flagged else "good ") + "word " * words for n in range(20)])
         delivery = source.fetch(order)
         assert delivery.cost == pytest.approx(sum(bills), rel=Decimal("0.15")) and delivery.cost <= source.worst_case(
@@ -259,7 +259,90 @@ def test_errors_are_told_in_the_vendor_s_words(serve, reply, settings, error, la
     assert getattr(caught.value, "lasting", None) == lasting
 
 
-@pytest.mark.parametrize("context", [2048, 2050, 1500])
+def refusal(words, status=400):
+    return status, {"error": {"message": words}}
+
+
+LIMIT_TOO_LARGE = "max_tokens is too large: 29000. This model supports at most 16384 completion tokens."
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize(
+    "words",
+    [
+        LIMIT_TOO_LARGE,
+        "The maximum context length is 4096 tokens, but you requested 25400 (400 in the messages, 25000 in the completion).",
+        "Unsupported value: temperature",
+    ],
+)
+def test_a_wrong_setting_is_blamed_on_no_record(serve, words, count):
+    with pytest.raises(NotCharged, match=words[:20]) as caught:
+        opened(serve(lambda request: refusal(words)).url).fetch(to_label(*["good"] * count))
+    assert caught.value.lasting
+
+
+def test_a_prompt_that_is_itself_filtered_or_gets_no_listed_label_is_blamed_on_no_record(serve):
+    order = to_label(*["meh"] * 6)
+    assert opened(serve(lambda request: FILTERED).url).fetch(order).records == []
+    assert opened(serve(model).url, labels=["good", "bad"]).fetch(order).records == []
+
+
+def test_credit_that_runs_out_is_blamed_on_no_record(serve):
+    server = serve(
+        lambda request: refusal("Your credit balance is too low.") if server.requests[1:] else model(request)
+    )
+    (source := opened(server.url)).fetch(TO_LABEL)
+    with pytest.raises(NotCharged, match="credit balance"):
+        source.fetch(TO_LABEL)
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ("response_format", "The compiled grammar is too large, which would cause performance issues."),
+        ("max_tokens", "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."),
+    ],
+)
+def test_a_field_that_the_server_refuses_is_sent_only_once(serve, field, words):
+    server = serve(lambda request: refusal(words) if field in request.body else model(request))
+    source = opened(server.url, labels=["good", "bad"])
+    assert [len(source.fetch(TO_LABEL).records) for _ in range(2)] == [2, 2]
+    assert [field in request.body for request in server.requests] == [True, False, False]
+    assert server.requests[-1].body.keys() & {"max_tokens", "max_completion_tokens"}
+
+
+def test_a_call_that_is_over_the_limit_for_a_minute_is_split(serve):
+    def limited(request):
+        is_large = len(request.body["messages"][1]["content"]) > 1000
+        return refusal("Request too large on tokens per min (TPM).", 429) if is_large else model(request)
+
+    rows = opened(serve(limited).url).fetch(to_label(*["good " * 30] * 20)).records
+    assert [row["label"] for row in rows] == ["good"] * 20
+
+
+@pytest.mark.parametrize(
+    ("stated", "cost"),
+    [
+        ({"cost": 0.0003}, Decimal("0.0003")),
+        ({"cost": 0.00001, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.0002}}, Decimal("0.00021")),
+        ({"cost": 0}, COST),
+        ({"cost": "free"}, COST),
+    ],
+)
+def test_a_router_s_own_charge_is_booked(serve, stated, cost):
+    source = opened(serve(lambda request: model(request) | {"usage": USAGE | stated}).url)
+    assert source.fetch(TO_LABEL).cost == cost
+
+
+def test_a_failure_that_a_router_does_not_charge_for_is_free_and_may_pass(serve):
+    failed = completion("", {"prompt_tokens": 0, "completion_tokens": 0, "cost": 0}, "error")
+    failed["choices"][0]["error"] = {"code": 502, "message": "Provider returned error"}
+    with pytest.raises(NotCharged, match="Provider returned error") as caught:
+        opened(serve(lambda request: failed).url).fetch(TO_LABEL)
+    assert not caught.value.lasting
+
+
+@pytest.mark.parametrize("context", [2048, 2051, 1500])
 def test_labels_from_a_prompt_that_the_server_cut_are_not_used(serve, context):
     def ollama(request):
         read = sum(len(message["content"]) for message in request.body["messages"]) // 4
@@ -330,7 +413,7 @@ class BatchApi:
     """Files and batches, as OpenAI's reference describes them."""
 
     def __init__(self):
-        self.files, self.batches, self.answered = {}, [], 0
+        self.files, self.batches, self.answered, self.model = {}, [], 0, model
 
     def __call__(self, request):
         match request.method, *request.path.strip("/").split("/"):
@@ -338,7 +421,9 @@ class BatchApi:
                 assert b'name="purpose"\r\n\r\nbatch' in request.body and b'.jsonl"' in request.body
                 return {"id": self.store(re.findall(rb'^\{"custom_id.*\}', request.body, re.MULTILINE))}
             case "GET", "files", name, "content":
-                return 200, b"\n".join(self.files[name]) + b"\n"
+                return (
+                    (200, b"\n".join(self.files[name]) + b"\n") if name in self.files else refusal("No such file", 404)
+                )
             case "POST", "batches":
                 self.batches.append(
                     request.body | {"id": str(len(self.batches)), "status": "in_progress", "created_at": 2**40}
@@ -360,7 +445,7 @@ class BatchApi:
         batch, good, bad = self.batches[number], [], []
         for place, call in enumerate(map(json.loads, self.files[batch["input_file_id"]])):
             assert call["url"] == batch["endpoint"] == "/v1/chat/completions"
-            reply = model(SimpleNamespace(body=call["body"]))
+            reply = self.model(SimpleNamespace(body=call["body"]))
             if calls is not None and place >= calls:
                 bad.append(
                     {
@@ -369,7 +454,7 @@ class BatchApi:
                         "error": {"code": f"batch_{status}", "message": "Not run."},
                     }
                 )
-            elif reply is FILTERED:
+            elif isinstance(reply, tuple):
                 bad.append({"custom_id": call["custom_id"], "response": {"status_code": 400, "body": reply[1]}})
             else:
                 good.insert(0, {"custom_id": call["custom_id"], "response": {"status_code": 200, "body": reply}})
@@ -422,6 +507,72 @@ def test_a_record_that_sank_a_call_of_a_batch_goes_alone_in_the_next(serve):
         cursor = (delivery := source.poll(order, ticket)).cursor
         outcomes.append([row.get("label") or row["error"][:8] for row in delivery.records])
     assert outcomes == [[], ["good", "HTTP 400"]]
+
+
+def run_batch(source, api, order):
+    ticket = source.submit(order)
+    api.finish()
+    return source.poll(order, ticket)
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_batch_that_a_setting_sinks_is_blamed_on_no_record(serve, count):
+    source = opened(serve(api := BatchApi()).url, batch_api=True)
+    api.model = lambda request: refusal(LIMIT_TOO_LARGE)
+    delivery = run_batch(source, api, to_label(*["good"] * count))
+    assert (delivery.records, delivery.cost, delivery.cursor) == ([], 0, {"alone": []})
+    assert LIMIT_TOO_LARGE in delivery.note
+
+
+def test_a_schema_that_sank_a_batch_is_left_out_of_the_next_in_any_run(serve):
+    url, cursor, counts = serve(api := BatchApi()).url, None, []
+    api.model = lambda request: refusal("Invalid schema.") if "response_format" in request.body else model(request)
+    for _ in range(3):
+        delivery = run_batch(opened(url, batch_api=True, labels=["good"]), api, to_label("good", cursor=cursor))
+        cursor = json.loads(json.dumps(delivery.cursor))
+        counts.append(len(delivery.records))
+    assert counts == [0, 1, 1]
+
+
+def test_after_a_batch_that_overfilled_the_queue_orders_keep_to_its_limit(serve):
+    url, order = serve(api := BatchApi()).url, to_label(*["good " * 100] * 200)
+    ticket = (source := opened(url, batch_api=True)).submit(order)
+    error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached. Limit: 10,000 enqueued tokens."}
+    api.batches[0] |= {"status": "failed", "errors": {"data": [error]}}
+    failed = source.poll(order, ticket)
+    assert (failed.records, failed.cost, source.most_in(order)) == ([], 0, 200)
+    later = opened(url, batch_api=True)
+    assert later.most_in(again := to_label(*["good " * 100] * 200, cursor=failed.cursor)) == 40
+    assert len(run_batch(later, api, again).records) == 40
+
+
+def test_a_batch_s_file_keeps_to_the_largest_size(serve, monkeypatch):
+    monkeypatch.setattr(batch_orders, "LARGEST_FILE", 100_000)
+    source = opened(serve(api := BatchApi()).url, batch_api=True, batch=2)
+    for text, least in (("слово " * 100, 50), ('"' * 600, 30)):
+        ticket = source.submit(to_label(*[text] * 200))
+        assert least < sum(map(len, ticket["calls"])) < 200
+        assert sum(len(line) + 1 for line in api.files[api.batches[-1]["input_file_id"]]) <= 100_000
+
+
+@pytest.mark.parametrize("usage", [{"input_tokens": 100, "output_tokens": 50}, None])
+def test_a_batch_whose_results_were_deleted_ends_at_its_bill_and_is_not_bought_again_unasked(serve, usage):
+    source = opened(serve(api := BatchApi()).url, batch_api=True)
+    ticket = source.submit(TO_LABEL)
+    api.finish()["usage"] = usage
+    api.files.clear()
+    delivery = source.poll(TO_LABEL, ticket)
+    assert (delivery.records, delivery.done) == ([], True)
+    assert delivery.cost == (COST / 2 if usage else source.worst_case(TO_LABEL))
+    with pytest.raises(NotCharged, match="deleted its results"):
+        source.submit(to_label("good"))
+
+
+def test_an_open_batch_is_collected_at_its_own_price_after_batches_are_switched_off(serve):
+    url = serve(api := BatchApi()).url
+    ticket = opened(url, batch_api=True).submit(TO_LABEL)
+    api.finish()
+    assert opened(url).poll(TO_LABEL, ticket).cost == COST / 2
 
 
 def test_a_real_server(start_server):
