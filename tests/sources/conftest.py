@@ -44,7 +44,7 @@ def serve():
                     self.end_headers()
                     self.wfile.write(content)
 
-            do_POST = do_GET
+            do_POST = do_PATCH = do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass
