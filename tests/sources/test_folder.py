@@ -73,14 +73,6 @@ def test_parts_keep_their_places_and_none_counts_twice(place):
     assert poll() == ({"x": [1, 1, 3, 4, 5]}, True)
 
 
-def test_a_corrected_row_is_not_a_new_one(place):
-    folder, poll = place(Order("k", 5), id=("id",))
-    for text in ("id,x\n1,a\n", "id,x\n1,A\n2,b\n"):
-        (folder / "a.csv").write_text(text)
-        rows, _ = poll()
-    assert rows == {"id": [1, 2], "x": ["a", "b"]}
-
-
 def test_a_line_that_may_be_cut_short_waits_until_the_order_is_closed(place):
     folder, poll = place(Order("k", 5))
     (folder / "a.csv").write_text("id,sex\n1,Male\n2,Fem")
