@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from acquire.core.values import find_column, fold
 from acquire.core.values.text import spell
+from acquire.sources.base import Group
 
 
 class Spelling:
@@ -24,6 +28,18 @@ class Spelling:
 
     def _mapping(self, column: str) -> dict[str, Any]:
         return self.values.get(find_column(self.values, column) or "", {})
+
+
+def in_group(table: pa.Table, group: Group) -> np.ndarray:
+    """Which rows count toward a group: by the campaign's own test, or without one by its values as they are spelt."""
+    if group.fits:
+        return np.asarray(group.fits(table), bool)
+    fits = np.ones(len(table), bool)
+    for name, wanted in group.values.items():
+        column = find_column(table.column_names, name)
+        cells = table[column].to_pylist() if column else [None] * len(table)
+        fits &= np.array([folded(cell) == folded(wanted) for cell in cells], bool)
+    return fits
 
 
 def folded(value: Any) -> str:

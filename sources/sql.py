@@ -1,21 +1,18 @@
 """Rows of any database that SQLAlchemy reaches, in a seeded random order, each once."""
 
-import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from acquire.core.errors import InputError, suggest
-from acquire.core.values import as_key, find_column, to_table
-from acquire.core.values.text import spell
+from acquire.core.values import find_column
 from acquire.sources.base import Delivery, Group, NotCharged, Order, SoldOut, Source
-from acquire.sources.spelling import Spelling, folded
+from acquire.sources.spelling import Spelling
+from acquire.sources.stock import Row, Stock
 
 try:
     import sqlalchemy as sa
@@ -24,16 +21,9 @@ except ImportError:
 
 KEYS_PER_QUERY = 900  # within every database's limit on parameters
 
-Row = tuple[Any, ...]
-Offered = tuple[Row, Row]  # a row's key, and its id as `skip` matches it
-
 
 class Sql(Source):
-    """Each row's place is a seeded hash of its key, and the cursor is the last place sold.
-
-    So no row comes twice, even if the table changes between runs, and the database needs no function of its own.
-    Text is grouped here and not by the database, whose collation may merge spellings that the campaign keeps apart.
-    """
+    """The database is asked only for keys, for the columns of groups, and for the rows that are sold."""
 
     idempotent = True
     key_lifetime = None
@@ -52,10 +42,6 @@ class Sql(Source):
         self.url, self.table, self.query, self.spelling = url, table, query, Spelling(rename, values)
         self.key = [key] if isinstance(key, str) else list(key or ())
         self.engine: sa.Engine | None = None
-        self.id: list[str] = []
-        self.skipped: set[Row] = set()
-        self.scans: dict[tuple[str, ...], dict[tuple[str, ...], list[Offered]]] = {}
-        self.queues: dict[tuple[Group | None, str], tuple[np.ndarray, list[Offered]]] = {}
 
     def open(self) -> None:
         try:
@@ -81,51 +67,36 @@ class Sql(Source):
         return self._select(sa.select(sa.func.count()).select_from(self.rows))[0][0]
 
     def shares(self, groups: Sequence[Group]) -> list[float]:
-        @cache
-        def left(columns: tuple[str, ...]) -> Counter[tuple[str, ...]]:
-            scan = self._scan(columns)
-            return Counter({values: sum(id not in self.skipped for _, id in rows) for values, rows in scan.items()})
+        in_all = max(self.stock.left(None), 1)
+        return [count / in_all for count in self.left(groups)]
 
-        return [
-            (tally := left(tuple(group.values)))[_meant(group)] / max(tally.total(), 1)
-            if self._is_known(group)
-            else math.nan
-            for group in groups
-        ]
+    def left(self, groups: Sequence[Group]) -> list[float]:
+        return [self.stock.left(group) if self.stock.knows(group) else math.nan for group in groups]
 
     def can_target(self, group: Group) -> bool:
-        return bool(group.values) and self._is_known(group) and _meant(group) in self._scan(tuple(group.values))
+        return bool(group.values) and self.stock.knows(group) and len(self.stock.members(group)) > 0
 
     def skip(self, ids: pa.Table) -> None:
-        names = [name for column in ids.column_names if (name := find_column(self.names, column))]
-        if len(names) < ids.num_columns:
-            return  # its rows have no such id, so none is known to be the buyer's
-        if names != self.id:
-            self.id, self.skipped, self.scans, self.queues = names, set(), {}, {}
-        self.skipped.update(_as_ids(ids))
+        self.stock.skip(ids)
+
+    def resume(self, cursors: Mapping[Group | None, Any]) -> None:
+        for group, cursor in cursors.items():
+            self.stock.pass_through(group, cursor)
 
     def fetch(self, order: Order) -> Delivery:
-        # The cursor names its shuffle, so that it still holds under another name or seed.
-        last, _, shuffle = (order.cursor or "").partition(" ")
-        shuffle = shuffle or f"{self.context.seed} {self.context.name}"
+        rows: list[Row] = []
+        cursor, is_last = order.cursor, False
         try:
-            places, offered = self._queue(order.group, shuffle)
-            at = int(np.searchsorted(places, np.uint64(int(last, 16)), "right")) if last else 0
-            rows: list[Row] = []
-            while at < len(offered) and len(rows) < order.count:  # again, if rows were deleted meanwhile
-                keys: list[Row] = []
-                while at < len(offered) and len(rows) + len(keys) < order.count:
-                    if offered[at][1] not in self.skipped:
-                        keys.append(offered[at][0])
-                    at += 1
+            while len(rows) < order.count and not is_last:  # again, if rows were deleted meanwhile
+                keys, cursor, is_last = self.stock.take(order.group, cursor, order.count - len(rows))
                 rows += self._rows(keys)
         except sa.exc.SQLAlchemyError as error:
             message = f"The database cannot be read: {_cause(error)}"
             raise NotCharged(message, lasting=isinstance(error, sa.exc.ProgrammingError)) from None
         if not rows:
             raise SoldOut
-        records = [dict(zip(self.names, row, strict=True)) for row in rows]
-        return Delivery(records, f"{places[at - 1]:016x} {shuffle}", sold_out=at == len(offered))
+        self.stock.pass_through(order.group, cursor)
+        return Delivery([dict(zip(self.names, row, strict=True)) for row in rows], cursor, sold_out=is_last)
 
     def _address(self) -> sa.URL:
         url = sa.make_url(self.url)
@@ -147,10 +118,14 @@ class Sql(Source):
             if len(set(self.names)) < len(self.names):
                 raise InputError(f"The query gives two columns one name: {', '.join(self.names)}. Rename one with AS.")
             self.rows = query.columns(*map(sa.column, self.names)).subquery("offer")
-        if self.key:
-            self._check_key()
+        is_given = bool(self.key)
+        if is_given:
+            self.key = [self._key_column(column) for column in self.key]
         elif self.table:
             self.key = self._primary_key(name, schema or None)
+        self.stock = Stock(self.names, self.key, self._read, self.spelling, f"{self.context.seed} {self.context.name}")
+        if is_given:
+            self._check_key()
 
     def _columns_of(self, rows: Any) -> list[str]:
         with self._connect() as connection:
@@ -174,12 +149,13 @@ class Sql(Source):
             return next((names for (names,) in self._select(sa.text(keys).bindparams(name=name, schema=schema))), [])
         return sa.inspect(self.engine).get_pk_constraint(name, schema)["constrained_columns"]
 
+    def _key_column(self, name: str) -> str:
+        if not (column := find_column(self.names, name)):
+            raise InputError(f'key = "{name}" is not a column.{suggest(name, self.names)}')
+        return column
+
     def _check_key(self) -> None:
-        for name in self.key:
-            if not find_column(self.names, name):
-                raise InputError(f'key = "{name}" is not a column.{suggest(name, self.names)}')
-        self.key = [str(find_column(self.names, name)) for name in self.key]
-        for key, rows in Counter(key for offered in self._scan(()).values() for key, _ in offered).items():
+        for key, rows in Counter(self.stock.keys).items():
             if rows > 1 or None in key:
                 raise InputError(f"key must name one row, but {', '.join(self.key)} is {list(key)} in {rows} of them.")
 
@@ -197,53 +173,8 @@ class Sql(Source):
     def _columns(self, names: Sequence[str]) -> list[Any]:
         return [self.rows.c[name] for name in names]
 
-    def _is_known(self, group: Group) -> bool:
-        """A `where` is DuckDB's SQL, and is not sent to another database."""
-        return not group.where and all(self.spelling.their_column(self.names, name) for name in group.values)
-
-    def _named_by(self, ours: Sequence[str]) -> list[str]:
-        return [str(self.spelling.their_column(self.names, name)) for name in ours]
-
-    def _scan(self, ours: tuple[str, ...]) -> dict[tuple[str, ...], list[Offered]]:
-        """Every row, by what its values in these columns mean. Without a key, a whole row stands for it."""
-        if ours not in self.scans:
-            key = self.key or self.names
-            rows = self._select(sa.select(*self._columns([*key, *self.id, *self._named_by(ours)])))
-            first, last = len(key), len(key) + len(self.id)
-            ids = _as_ids(to_table([dict(enumerate(row[first:last])) for row in rows])) if self.id else [()] * len(rows)
-            meaning = cache(lambda theirs: tuple(map(folded, map(self.spelling.our_value, ours, theirs))))
-            scan: dict[tuple[str, ...], list[Offered]] = {}
-            for row, id in zip(rows, ids, strict=True):
-                scan.setdefault(meaning(tuple(map(spell, row[last:]))), []).append((row[:first], id))
-            self.scans[ours] = scan
-        return self.scans[ours]
-
-    def _queue(self, group: Group | None, shuffle: str) -> tuple[np.ndarray, list[Offered]]:
-        """A group's rows and their places, in the order of sale."""
-        if (group, shuffle) not in self.queues:
-            ours = tuple(group.values) if group else ()
-            offered = self._scan(ours).get(_meant(group) if group else (), [])
-            keys = [key for key, _ in offered]
-            places = self._places(keys, f"{shuffle} ")
-            if group:
-                # Keep clear of untargeted orders: take the later half first, and then work back towards them.
-                # Each set of columns has its own shuffle of that half, since groups of two sets share rows.
-                later = self._places(keys, f"{shuffle} {sorted(self._named_by(ours))}") >> np.uint64(1)
-                places = np.where(places >= 2**63, later, ~places)
-            ranks = np.argsort(places)
-            self.queues[group, shuffle] = places[ranks], [offered[rank] for rank in ranks.tolist()]
-        return self.queues[group, shuffle]
-
-    def _places(self, keys: list[Row], salt: str) -> np.ndarray:
-        seen: Counter[str] = Counter()
-        digests = []
-        for key in keys:
-            text = str([spell(value) for value in key])
-            if not self.key:  # equal rows are distinct records
-                seen[text] += 1
-                text += str(seen[text])
-            digests.append(hashlib.blake2b((salt + text).encode(), digest_size=8).digest())
-        return np.frombuffer(b"".join(digests), "<u8")
+    def _read(self, names: Sequence[str]) -> list[Row]:
+        return self._select(sa.select(*self._columns(names)))
 
     def _rows(self, keys: list[Row]) -> list[Row]:
         if not self.key:
@@ -262,14 +193,6 @@ def _is_among(columns: list[Any], keys: list[Row]) -> Any:
         return columns[0].in_([key for (key,) in keys])
     # SQL Server has no IN for tuples.
     return sa.or_(*(sa.and_(*(column == part for column, part in zip(columns, key, strict=True))) for key in keys))
-
-
-def _meant(group: Group) -> tuple[str, ...]:
-    return tuple(map(folded, group.values.values()))
-
-
-def _as_ids(ids: pa.Table) -> list[Row]:
-    return list(zip(*(as_key(column).to_pylist() for column in ids.columns), strict=True))
 
 
 def _cause(error: Exception) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from unittest import SkipTest
 
 from acquire.core import secrets, values
 from acquire.sources.base import Delivery, Group, NotCharged, Order, SoldOut, Source
+from acquire.sources.spelling import in_group
 
 
 class SourceConformance:
@@ -25,6 +27,7 @@ class SourceConformance:
     groups: Sequence[Group] = ()  # to ask for shares of, and to target
     to_label: Sequence[dict[str, Any]] = ()  # for a labeller: records, without "_record"
     bad_record: dict[str, Any] | None = None  # for a labeller: one that the vendor will not label
+    workers = 1  # for a labeller: how many answers, each another worker's, it can give about one record
     id: Sequence[str] = ()  # the columns that name a record, to try `skip`
 
     def make_source(self) -> Source:
@@ -91,12 +94,47 @@ class SourceConformance:
         if not groups:
             raise SkipTest("the source targets none of `groups`")
         for group in groups:
-            table = values.to_table(self._buy(replace(self._order(), group=group)).records)
-            for name, wanted in group.values.items():
-                column = values.find_column(table.column_names, name)
-                assert column, f"the records have no {name}"
-                found = {values.fold(value) for value in values.as_text(table[column]).to_pylist()}
-                assert found == {values.fold(wanted)}, f"an order for {group} brought {found}"
+            delivery = self._buy(replace(self._order(), group=group))
+            found = _count_of(group, delivery)
+            assert 0 < found == len(_rows(delivery)), f"an order for {group} brought {_rows(delivery)}"
+
+    def test_each_line_brings_its_group(self) -> None:
+        with self._opened() as source:
+            groups = [group for group in self.groups if group.values and source.can_target(group)]
+        if not (source.takes_lines and groups):
+            raise SkipTest("the source takes no lines for `groups`")
+        lines = [(group, count) for count, group in enumerate(groups, 1)]
+        order = Order(uuid.uuid4().hex, sum(count for _, count in lines), lines=lines)
+        delivery = self._buy(order)
+        assert len(_rows(delivery)) <= order.count, f"{len(_rows(delivery))} records came for {order.count}"
+        for group, count in lines:
+            assert _count_of(group, delivery) >= count, f"a line for {count} of {group} brought {_rows(delivery)}"
+
+    def test_orders_that_are_open_together_are_kept_apart(self) -> None:
+        with self._opened() as source:
+            if source.concurrency == 1 or not self.to_label:
+                raise SkipTest("the source is not a labeller that takes several orders at once")
+            orders = [self._order(first_record=100 * place) for place in range(1, min(source.concurrency, 4) + 1)]
+            if source.slow:
+                tickets = list(map(source.submit, orders))
+                for order, ticket in zip(orders, tickets, strict=True):
+                    self.fulfil(order, ticket)
+                replies: list[Any] = list(map(source.poll, orders, tickets))
+            else:
+                with ThreadPoolExecutor(len(orders)) as threads:
+                    replies = list(threads.map(source.fetch, orders))
+        for order, reply in zip(orders, replies, strict=True):
+            answered = sorted(row["_record"] for row in _answers(_delivery(reply)))
+            assert answered == [record["_record"] for record in order.records or ()], "orders' answers were mixed up"
+
+    def test_each_answer_about_a_record_is_another_worker_s(self) -> None:
+        if self.workers < 3 or not self.to_label:
+            raise SkipTest("`workers` is under 3, or `to_label` is not set")
+        first = self._order(count=1)
+        again = replace(self._order(count=1), count=2, records=(first.records or []) * 2)
+        answers = [row for order in (first, again) for row in _answers(self._buy(order))]
+        assert len(answers) == 3, f"{len(answers)} answers came for 3: a record stands in an order once for each"
+        assert len({row.get("worker") for row in answers} - {None}) == 3, 'each answer must name another "worker"'
 
     def test_labels_name_their_records(self) -> None:
         if not self.to_label:
@@ -173,9 +211,9 @@ class SourceConformance:
         finally:
             source.close()
 
-    def _order(self, count: int | None = None, cursor: Any = None) -> Order:
+    def _order(self, count: int | None = None, cursor: Any = None, first_record: int = 100) -> Order:
         count = min(count or self.count, self.make_source().max_order or self.count)
-        records = [{**record, "_record": 100 + place} for place, record in enumerate(self.to_label[:count])]
+        records = [{**record, "_record": first_record + place} for place, record in enumerate(self.to_label[:count])]
         return Order(uuid.uuid4().hex, len(records) or count, cursor, records=records or None)
 
     def _buy(self, order: Order, again: bool = False) -> Delivery:
@@ -214,6 +252,14 @@ class SourceConformance:
 
 def _delivery(reply: Any) -> Delivery:
     return reply if isinstance(reply, Delivery) else Delivery(reply)
+
+
+def _answers(delivery: Delivery) -> list[dict[str, Any]]:
+    return [row for row in values.to_table(delivery.records).to_pylist() if row.get("label") is not None]
+
+
+def _count_of(group: Group, delivery: Delivery) -> int:
+    return int(sum(in_group(values.to_table(delivery.records), group)))
 
 
 def _rows(delivery: Delivery) -> list[str]:

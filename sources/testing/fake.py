@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from acquire.sources.base import (
 _TABLES = """
 CREATE TABLE IF NOT EXISTS calls (source TEXT PRIMARY KEY, calls INTEGER, next_record INTEGER);
 CREATE TABLE IF NOT EXISTS charges (source TEXT, key TEXT, records INTEGER, reply TEXT, fault TEXT);
+CREATE TABLE IF NOT EXISTS answers (source TEXT, record INTEGER, given INTEGER, PRIMARY KEY (source, record));
 CREATE INDEX IF NOT EXISTS by_key ON charges (source, key);
 """
 
@@ -40,7 +42,7 @@ def read_books(path: str | Path) -> list[dict[str, Any]]:
             "source": source,
             "key": key,
             "records": billed,
-            "ids": [row["id"] for row in json.loads(reply)],
+            "ids": [row.get("id", row.get("_record")) for row in json.loads(reply)],
             "fault": fault,
         }
         for source, key, billed, reply, fault in rows
@@ -48,7 +50,7 @@ def read_books(path: str | Path) -> list[dict[str, Any]]:
 
 
 class FakeVendor(Source):
-    """Sells records of `id`, `group`, `x` and `y`. Each fault's setting is its chance on one call.
+    """Sells records of `id`, `group`, `x` and `y`, or answers. Each fault's setting is its chance on one call.
 
     It bills for the records that it sends, up to the number ordered. The charge is in `books`, an SQLite file that
     vendors may share, before the reply leaves, so the books are right whenever the buyer is killed.
@@ -76,10 +78,15 @@ class FakeVendor(Source):
         seed: int = 0,
         outages: float = 0,  # a 503 that says when to call again; it is not charged, but the buyer cannot know that
         still_working: float = 0,  # a 409 after charging
+        takes_lines: bool = False,
+        workers: int = 5,  # who answer about a record in turn, each once
+        accuracy: float = 1,  # the chance that an answer is right
+        truth: str | None = None,  # the column with the right label; without one, it is 1 where `x` is above 0
     ) -> None:
         self.books, self.groups, self.stock = books, groups or {"a": 0.5, "b": 0.5}, stock
         self.idempotent, self.slow, self.targeted, self.tells_shares = idempotent, slow, targeted, tells_shares
-        self.latency, self.seed = latency, seed
+        self.latency, self.seed, self.takes_lines = latency, seed, takes_lines
+        self.workers, self.accuracy, self.truth = workers, accuracy, truth
         self.failures = {"429": rate_limits, "timeout": timeouts, "500": errors, "malformed": malformed}
         self.failures |= {"503": outages, "409": still_working}
         self.repeats, self.short_pages, self.surplus = repeats, short_pages, surplus
@@ -103,7 +110,7 @@ class FakeVendor(Source):
             raise StillWorking("409 Conflict: still processing", retry_after=0.01)
         if fault == "malformed":
             raise Malformed("the reply is not JSON", json.dumps(records)[:-2])
-        if not records:
+        if not records and order.records is None:
             raise SoldOut
         return Delivery(records)
 
@@ -141,19 +148,47 @@ class FakeVendor(Source):
             count = luck.randint(1, count)
         elif luck.random() < self.surplus:
             count += luck.randint(1, count)
+        if order.records is not None:
+            records = self._answers(books, order.records[:count])
+        else:
+            records = self._records(books, order, count, start, luck)
+        if records:
+            charge = (name, order.key, min(len(records), order.count), json.dumps(records), fault)
+            books.execute("INSERT INTO charges VALUES (?, ?, ?, ?, ?)", charge)
+        return fault, records
+
+    def _records(
+        self, books: sqlite3.Connection, order: Order, count: int, start: int, luck: random.Random
+    ) -> list[dict[str, Any]]:
         if self.stock is not None:
             count = min(count, self.stock - start)
         if count <= 0:
-            return fault, []
+            return []
         old = luck.sample(range(start), min(start, (count + 1) // 2)) if luck.random() < self.repeats else []
-        if order.group:
+        if order.group or order.lines:
             old = []
         new = range(start, start + count - len(old))
-        records = [self._record(number, order.group) for number in (*old, *new)]
-        books.execute("UPDATE calls SET next_record = ? WHERE source = ?", (new.stop, name))
-        charge = (name, order.key, min(count, order.count), json.dumps(records), fault)
-        books.execute("INSERT INTO charges VALUES (?, ?, ?, ?, ?)", charge)
-        return fault, records
+        books.execute("UPDATE calls SET next_record = ? WHERE source = ?", (new.stop, self.context.name))
+        of_lines: list[Group | None] = [group for group, wanted in order.lines or () for _ in range(wanted)]
+        groups = cycle(of_lines or [order.group])
+        return [self._record(number, group) for number, group in zip((*old, *new), groups, strict=False)]
+
+    def _answers(self, books: sqlite3.Connection, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        count = "INSERT INTO answers VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET given = given + 1 RETURNING given"
+        answers = []
+        for record in records:
+            number = record["_record"]
+            ((given,),) = books.execute(count, (self.context.name, number)).fetchall()
+            if given <= self.workers:
+                worker = f"worker {(number + given) % self.workers}"
+                answers.append({"_record": number, "label": self._label(record, worker), "worker": worker})
+        return answers
+
+    def _label(self, record: dict[str, Any], worker: str) -> str:
+        right = str(record[self.truth] if self.truth else int(float(record["x"]) > 0))
+        wrong = [name for name in self.context.classes or ("0", "1") if name != right]
+        luck = random.Random(f"{self.seed} {self.context.name} {record['_record']} {worker}")
+        return right if luck.random() < self.accuracy else luck.choice(wrong)
 
     def _sent(self, books: sqlite3.Connection, key: str) -> list[dict[str, Any]] | None:
         query = "SELECT reply FROM charges WHERE source = ? AND key = ?"
@@ -161,9 +196,10 @@ class FakeVendor(Source):
         return json.loads(row[0]) if row else None
 
     def _record(self, number: int, wanted: Group | None) -> dict[str, Any]:
-        identity = f"{self.context.name}-{number}{'t' if wanted else ''}"
+        value = _value(wanted) if wanted else ""
+        identity = f"{self.context.name}-{number}{'t' if value else ''}"
         luck = random.Random(f"{self.seed} {identity}")
-        group = _value(wanted) if wanted else luck.choices(list(self.groups), list(self.groups.values()))[0]
+        group = value or luck.choices(list(self.groups), list(self.groups.values()))[0]
         x = round(luck.gauss(0, 1), 4)
         return {"id": identity, "group": group, "x": x, "y": int(x + luck.gauss(0, 0.5) > 0)}
 

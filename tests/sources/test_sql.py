@@ -1,8 +1,10 @@
 import math
 import os
+import random
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -248,3 +250,36 @@ def test_a_campaign_that_grows_buys_no_row_twice(cli, url):
         assert cli("run", "--yes", campaign=f"{campaign}count = {count}")["state"] == "met"
     assert cli("sql", "--query", "SELECT * FROM queries WHERE outcome NOT IN ('kept', 'surplus')") == []
     assert cli("run", "--yes", campaign=f"{campaign}count = 51", exits=3)["state"] == "short"
+
+
+def under(limit):
+    return Group(
+        f"under {limit}", {"id": f"<{limit}"}, fits=lambda rows: [int(id) < limit for id in rows["id"].to_pylist()]
+    )
+
+
+def test_bands_and_cells_are_counted_and_targeted_by_the_campaign_s_own_test(opened):
+    source = opened()
+    cell = Group("cell", {"sex": "male", "day": "2024-01-02"})
+    assert source.left([under(30), cell]) == [30, 150] and source.can_target(under(30))
+    assert sorted(ids(source.fetch(Order("k", 99, group=under(30))))) == list(range(30))
+    assert (source.left([WOMEN]), source.shares([WOMEN])) == ([20], [20 / 170])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_row_is_sold_twice_across_groups_that_overlap_and_runs(opened, seed):
+    luck, cursors, sold = random.Random(seed), {}, []
+    settings = {"table": "people"} if seed else {"query": "SELECT * FROM people"}
+    source = opened(**settings)
+    while len(sold) < 200:
+        if luck.random() < 0.3:
+            (source := opened(**settings)).resume(cursors)
+        group = luck.choice([None, WOMEN, under(30), under(120)])
+        order = Order("k", luck.randint(1, 30), cursors.get(group), group)
+        with suppress(SoldOut):
+            delivery = source.fetch(order)
+            assert ids(source.fetch(order)) == ids(delivery)
+            cursors[group] = delivery.cursor
+            sold += ids(delivery)
+        assert source.left([WOMEN]) == [50 - sum(id < 50 for id in sold)]
+    assert sorted(sold) == list(range(200))

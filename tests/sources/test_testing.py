@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import threading
 import uuid
 from collections import Counter
 from contextlib import suppress
@@ -16,7 +17,7 @@ QUIRKS = {"repeats": 0.2, "short_pages": 0.2, "surplus": 0.2}
 
 
 class Suite(SourceConformance):
-    stock, groups = 20, (Group("a", {"group": "a"}),)
+    stock, groups = 20, (Group("a", {"group": "a"}), Group("b", {"group": "b"}))
 
     def __init_subclass__(cls, kind=FakeVendor, **settings):
         cls.kind, cls.settings = kind, {"stock": 20, "targeted": True, "tells_shares": True} | settings
@@ -36,8 +37,16 @@ class TestFakeVendor(Suite):
     pass
 
 
-class TestSlowFakeVendor(Suite, slow=True, idempotent=True):
+class TestSlowFakeVendor(Suite, slow=True, idempotent=True, takes_lines=True):
     pass
+
+
+class Crowd(FakeVendor):
+    concurrency = 4
+
+
+class TestFakeLabeller(Suite, kind=Crowd, accuracy=0.7):
+    stock, groups, workers, to_label = None, (), 5, ({"x": 1}, {"x": -1}, {"x": 2})
 
 
 class Retries(FakeVendor):
@@ -54,6 +63,22 @@ class ForgetsKeys(FakeVendor):
 class IgnoresGroups(FakeVendor):
     def fetch(self, order):
         return super().fetch(replace(order, group=None, count=15))
+
+
+class IgnoresLines(FakeVendor):
+    def fetch(self, order):
+        return super().fetch(replace(order, group=order.lines[0][0], lines=None))
+
+
+class KeepsTheOrder(Crowd):
+    """It holds the order in the instance, where the next thread overwrites it."""
+
+    together = threading.Barrier(4)
+
+    def fetch(self, order):
+        self.order = order
+        self.together.wait(10)
+        return super().fetch(self.order)
 
 
 class BuysToOpen(FakeVendor):
@@ -87,6 +112,7 @@ class Careless(FakeVendor):
         (Retries, {}, "an_order_is_charged_once", "one billable call"),
         (ForgetsKeys, {"idempotent": True}, "a_key_sent_again_gives_the_same_and_is_not_charged", "other records"),
         (IgnoresGroups, {}, "a_targeted_order_brings_its_group", "an order for a brought"),
+        (IgnoresLines, {"takes_lines": True}, "each_line_brings_its_group", "a line for 2 of b"),
         (BuysToOpen, {}, "asking_about_the_source_is_free", "nothing was ordered"),
         (FakeVendor, {"surplus": 1}, "an_order_brings_no_more_than_was_ordered", "records came for 3"),
         (FakeVendor, {"repeats": 1}, "a_new_instance_goes_on_from_the_cursor", "came twice"),
@@ -103,6 +129,19 @@ def test_the_suite_catches_a_faulty_connector(tmp_path, kind, settings, test, me
     suite = type(
         "Faulty", (Suite,), {"books": tmp_path / "books.sqlite", "id": ["id"], "bad_record": {}}, kind=kind, **settings
     )()
+    with pytest.raises(AssertionError, match=message):
+        getattr(suite, f"test_{test}")()
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "test", "message"),
+    [
+        (FakeVendor, {"workers": 2}, "each_answer_about_a_record_is_another_worker_s", "2 answers came for 3"),
+        (KeepsTheOrder, {}, "orders_that_are_open_together_are_kept_apart", "mixed up"),
+    ],
+)
+def test_the_suite_catches_a_faulty_labeller(tmp_path, kind, settings, test, message):
+    suite = type("Faulty", (TestFakeLabeller,), {"books": tmp_path / "books.sqlite"}, kind=kind, **settings)()
     with pytest.raises(AssertionError, match=message):
         getattr(suite, f"test_{test}")()
 
