@@ -158,7 +158,7 @@ def _next_step(found: dict[str, Any]) -> tuple[str, str]:
     amount = next((card["next_step_amount"] for card in _cards(found).values() if "next_step_amount" in card), None)
     if amount:
         return "next_step", Amounts(found).exactly(amount)
-    has_forecast = any(card["next_100"] is not None for card in _cards(found).values())
+    has_forecast = any(card.get("next_100") is not None for card in _cards(found).values())
     return "next_100", Amounts(found).exactly("100") if has_forecast else "purchase"
 
 
