@@ -46,6 +46,7 @@ class Approval:
         self.is_fixed = isinstance(approve, Decimal)
         self.asks = callable(approve) or (approve is None and not yes)
         self.slow_sources: set[str] = set()  # that a quote of this run has named
+        self.most: float  # that `_at_stake` may come to
         self._allow(0)
         if isinstance(approve, Decimal):
             self._grant("--approve", min(to_nanos(approve), max(self.accounts.budget - self.accounts.spent, 0)))
@@ -56,6 +57,15 @@ class Approval:
     @property
     def left(self) -> int:
         return int(max(min(self.most - self._at_stake(), self.accounts.left), 0))
+
+    def carry_over(self, opened: OpenLedger) -> None:
+        """The run goes on in the ledger opened anew. Of what others have freed, it gets what its own orders held."""
+        own = {order.number for order in self.accounts.open.values() if order not in self.earlier}
+        unused = self.most - self._at_stake() + sum(self.accounts.cost_of(self.accounts.open[number]) for number in own)
+        self.opened, self.accounts = opened, opened.accounts
+        self.earlier = [order for order in self.accounts.open.values() if order.number not in own]
+        own_cost = sum(self.accounts.cost_of(opened.facts.orders[number]) for number in own)
+        self.most = self._at_stake() + unused - own_cost
 
     def covers(self, nanos: float) -> bool:
         return min(nanos, self.accounts.left) <= self.left
@@ -100,7 +110,7 @@ class Approval:
 
     def _allow(self, nanos: int) -> None:
         self.earlier = list(self.accounts.open.values())
-        self.most: float = self._at_stake() + nanos
+        self.most = self._at_stake() + nanos
 
     def _grant(self, how: str, nanos: int) -> None:
         self._allow(nanos)

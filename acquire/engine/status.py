@@ -25,7 +25,8 @@ def read_status(path: Path, load: Callable[[], "CampaignFile"], file: Path | Non
     began = time.monotonic()
     while True:
         with suppress(RunInProgress):
-            return _from_ledger(path, load, file)
+            status = _from_ledger(path, load, file)
+            return status | {"state": "running", "reason": ""} if access.is_waited_on(path) else status
         is_ours = access.is_locked(path)
         if is_ours:  # otherwise a snapshot is one that a killed run has left
             with suppress(OSError, ValueError):
@@ -37,7 +38,7 @@ def read_status(path: Path, load: Callable[[], "CampaignFile"], file: Path | Non
 
 
 def _from_ledger(path: Path, load: Callable[[], "CampaignFile"], file: Path | None) -> Status:
-    with access.reading(path) as ledger:
+    with access.reading(path, patient=False) as ledger:
         with suppress(OSError, UnicodeError):
             if file and is_current(ledger, file.read_text(encoding="utf-8-sig"), path.parent):
                 return read_summary(ledger) or {}
@@ -47,7 +48,7 @@ def _from_ledger(path: Path, load: Callable[[], "CampaignFile"], file: Path | No
             return read_summary(ledger) or {}
         if not path.exists():
             return derive_status(campaign, ledger, save=False)
-    with writing_in_view(path) as ledger:
+    with writing_in_view(path, patient=False) as ledger:
         return derive_status(campaign, ledger, save=True)
 
 
@@ -62,12 +63,12 @@ def last_status(path: Path, problem: InputError) -> Status:
 
 
 @contextmanager
-def writing_in_view(path: Path) -> Iterator[Ledger]:
+def writing_in_view(path: Path, patient: bool = True) -> Iterator[Ledger]:
     """The ledger for writing, with a snapshot beside it for as long as others cannot open it."""
-    with access.locked(path), ExitStack() as stack:
+    with access.locked(path, patient) as lock, ExitStack() as stack:
         _snapshot(path).unlink(missing_ok=True)
         stack.callback(_snapshot(path).unlink, missing_ok=True)
-        ledger = stack.enter_context(access.open_locked(path))
+        ledger = stack.enter_context(access.open_locked(path, lock))
         if has_every_fact(ledger):  # after a kill it has not
             write_snapshot(path, read_summary(ledger))
         yield ledger

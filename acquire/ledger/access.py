@@ -1,38 +1,46 @@
-"""Opens the ledger: for one writer, or for readers while no run is going."""
+"""Opens the ledger: for one writer, or for readers. A run that is only waiting lends it to other commands."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
 
 from acquire.core.errors import AcquireError
 from acquire.ledger.database import FORMAT, Ledger, RunInProgress, connect, create_tables, quoted, replacing
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+T = TypeVar("T")
 TO_BE_REWRITTEN = "to_be_rewritten"  # an erasure leaves this table, so that a kill cannot leave it half done
+LONGEST_TURN = 30  # seconds for which a command waits while a waiting run has the ledger back
+RETRY = 0.05  # seconds
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[Ledger]:
     """The ledger, made if it is new and migrated if it is old."""
-    with locked(path), open_locked(path) as ledger:
+    with locked(path) as lock, open_locked(path, lock) as ledger:
         yield ledger
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Ledger]:
+def reading(path: Path, patient: bool = True) -> Iterator[Ledger]:
     """The ledger, which cannot be changed through this; an empty one if the campaign has not begun."""
     if not path.exists():
         with empty(path) as ledger:
             yield ledger
         return
-    with connect(path, read_only=True) as database:
+    with _in_turn(path, lambda: connect(path, read_only=True), patient) as database:
         if (ledger := Ledger(database, path)).format == FORMAT:
             yield ledger
             return
     with writing(path):
         pass
-    with reading(path) as ledger:
+    with reading(path, patient) as ledger:
         yield ledger
 
 
@@ -45,17 +53,13 @@ def empty(path: Path) -> Iterator[Ledger]:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, patient: bool = True) -> Iterator["BaseFileLock"]:
     """Only one writer at a time."""
-    from filelock import FileLock, Timeout
-
     with ExitStack() as stack:
+        lock = _in_turn(path, lambda: _take_lock(path, ".lock"), patient)
+        stack.callback(lock.release)
         try:
-            stack.enter_context(FileLock(path.with_suffix(".lock"), timeout=0))
-        except Timeout:
-            raise RunInProgress(path) from None
-        try:
-            yield
+            yield lock
         except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
             raise AcquireError(
                 f"{path} cannot be written, so the run has stopped: {error}\n"
@@ -66,20 +70,58 @@ def locked(path: Path) -> Iterator[None]:
 def is_locked(path: Path) -> bool:
     """Whether one of our own commands is writing it."""
     try:
-        with locked(path):
+        with locked(path, patient=False):
             return False
     except RunInProgress:
         return True
 
 
 @contextmanager
-def open_locked(path: Path) -> Iterator[Ledger]:
+def waiting(path: Path) -> Iterator[None]:
+    """Says that a run is going, though it may have let go of the ledger."""
+    lock = _take_lock(path, ".waiting", timeout=1)
+    try:
+        yield
+    finally:
+        lock.release()
+        for suffix in (".waiting", ".untouched"):
+            path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def is_waited_on(path: Path) -> bool:
+    """Whether a run is `waiting`."""
+    try:
+        if path.with_suffix(".waiting").exists():
+            _take_lock(path, ".waiting", timeout=RETRY).release()  # another command may only be looking, as this is
+    except RunInProgress:
+        return True
+    return False
+
+
+def lend(ledger: Ledger, meanwhile: Callable[[], object]) -> bool:
+    """Let go of a ledger that is open for writing, and take it back. Returns whether no writer has had it since."""
+    assert ledger.lock
+    mark = ledger.path.with_suffix(".untouched")
+    mark.touch()
+    ledger.close()
+    ledger.lock.release()
+    meanwhile()
+    ledger.lock.acquire(timeout=-1)
+    ledger.database = connect(ledger.path, read_only=False, patience=float("inf"))
+    return mark.exists()
+
+
+@contextmanager
+def open_locked(path: Path, lock: "BaseFileLock") -> Iterator[Ledger]:
+    path.with_suffix(".untouched").unlink(missing_ok=True)
     if not path.exists():
         with replacing(path) as database:
             create_tables(database)
     with connect(path, read_only=False) as database:
         if (ledger := Ledger(database, path)).format == FORMAT and not ledger.has_table(TO_BE_REWRITTEN):
-            yield ledger
+            ledger.lock = lock
+            with closing(ledger):  # it has another connection once it has been lent
+                yield ledger
             return
     if ledger.format == FORMAT:
         _rewrite(path)
@@ -87,8 +129,31 @@ def open_locked(path: Path) -> Iterator[Ledger]:
         from acquire.ledger.migration import migrate
 
         migrate(path)
-    with open_locked(path) as ledger:
+    with open_locked(path, lock) as ledger:
         yield ledger
+
+
+def _take_lock(path: Path, suffix: str, timeout: float = 0) -> "BaseFileLock":
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path.with_suffix(suffix))
+    try:
+        lock.acquire(timeout=timeout)
+    except Timeout:
+        raise RunInProgress(path) from None
+    return lock
+
+
+def _in_turn(path: Path, take: Callable[[], T], patient: bool) -> T:
+    """A run that is waiting has the ledger only while it polls, so it is worth waiting for."""
+    deadline = time.monotonic() + LONGEST_TURN
+    while True:
+        try:
+            return take()
+        except RunInProgress:
+            if not patient or time.monotonic() > deadline or not is_waited_on(path):
+                raise
+        time.sleep(RETRY)
 
 
 def _rewrite(path: Path) -> None:

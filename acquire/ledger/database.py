@@ -18,6 +18,7 @@ from acquire.core.errors import AcquireError, InputError
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
+    from filelock import BaseFileLock
 
 FORMAT = 3
 FEW_ROWS = 500  # up to which rows are quicker to write than columns
@@ -46,6 +47,7 @@ def literal(text: str) -> str:
 class Ledger:
     def __init__(self, database: duckdb.DuckDBPyConnection, path: Path) -> None:
         self.database, self.path, self.sent = database, path, Path(f"{path}.sent")
+        self.lock: BaseFileLock | None = None  # if it is open for writing
         self._appenders: dict[str, Any] = {}
         try:
             ((self.format, self.campaign),) = self.rows("SELECT format, campaign FROM meta")
@@ -55,6 +57,10 @@ class Ledger:
             raise InputError(
                 f"{path} has format {self.format}, and this release reads up to {FORMAT}. Upgrade acquire."
             )
+
+    def close(self) -> None:
+        self._appenders.clear()
+        self.database.close()
 
     def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return self.database.execute(sql, parameters).fetchall()
@@ -131,9 +137,9 @@ class Ledger:
         self.database.commit()
 
 
-def connect(path: Path, read_only: bool) -> duckdb.DuckDBPyConnection:
+def connect(path: Path, read_only: bool, patience: float = 10) -> duckdb.DuckDBPyConnection:
     """A writer waits a little, since a reader holds the file for a moment."""
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + patience
     while True:
         try:
             database = duckdb.connect(str(path), read_only=read_only)
