@@ -1,144 +1,153 @@
-"""Removes a person's records for good, from the ledger and from every file that acquire wrote beside it."""
+"""Removes people for good, from the ledger and from every file that acquire wrote, and says what it could not reach."""
 
-import re
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from acquire.campaign.spec import ConnectorSpec
 from acquire.core import values
-from acquire.core.errors import InputError, error_context, suggest
+from acquire.core.terminal import counted
+from acquire.corrections.mentions import Mentions
+from acquire.corrections.order_files import OrderFiles, Sweep
+from acquire.corrections.people import People
 from acquire.engine.scoring import manual
-from acquire.engine.scoring.scorer import cache_of
+from acquire.engine.scoring.scores import cache_of
 from acquire.ledger import erasure
-from acquire.ledger.facts import Outcome
-from acquire.ledger.record_store import RECORD
-from acquire.records.columns import visible, with_column, without_reserved_names
-from acquire.records.conditions import Condition
-from acquire.records.identity import OWNED
+from acquire.ledger.facts import OrderRow, Outcome
+from acquire.ledger.sent_log import SentLog
+from acquire.records.erased import Marked
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
-from acquire.sources.base import Source
-from acquire.vendors.connect import connector_class, open_connector
-
-SHORTEST_ID, SHORTEST_TEXT = 3, 6  # by which a message or a reply is taken to mention a record
+from acquire.training.scratch import remove_left_folders
 
 
-@dataclass(frozen=True)
 class Erasure:
-    records: np.ndarray  # their numbers
-    owned: int  # how many more are in the user's own files
-    hashes: pa.Table  # by which each is known again, with its source
-    words: set[str]  # that nothing but these records had
-    sources: list[str]
+    """Making one changes nothing."""
+
+    def __init__(self, opened: OpenLedger, where: str) -> None:
+        self.opened, self.ledger, self.orders = opened, opened.facts.ledger, opened.facts.orders
+        self.people = people = People(opened.view, where)
+        self.marks, clues = people.marks(), people.clues()
+        self.known = Marked([self.marks], opened.view.rules.identity)
+        self.mentions = Mentions(clues, self._names_of)
+        # A message is no loss, so any text that only they had is enough to clear it.
+        self.quotes = Mentions([*clues, *({column: text} for column, text in people.texts)], self._names_of)
+        self.holding = erasure.orders_with(self.ledger, people.records)
+        keys = {self.orders[number].order_id for number in self.holding}
+        self.replies = erasure.replies_with(self.ledger, keys, self.mentions)
+        before = np.flatnonzero(opened.view.stored.outcome == Outcome.ERASED)
+        self.files = OrderFiles(opened, np.concatenate([people.records, before]), self._is_erased)
+        # An order that did not end in a delivery may have rows that the ledger has not.
+        self.unfinished = [each for each in self.orders if each.task != "labels" and each.state != "delivered"]
+        self.unreached_before = erasure.read_unreached(self.ledger)
+
+    def found(self) -> dict[str, Any]:
+        """What there is to erase. Unfinished orders are looked into only if nothing else is found."""
+        people, waiting = self.people, 0
+        if not people.rows and not self.replies:
+            waiting = self.files.sweep(self.unfinished, only_look=True).rows
+        return {
+            "records": len(people.records),
+            "owned": people.owned,
+            "sources": people.sources,
+            "replies": len(self.replies),
+            "undelivered": waiting,
+            "unreached": len(self.unreached_before),
+        }
+
+    def carry_out(self, found: dict[str, Any]) -> dict[str, Any]:
+        """The files go first, so that after a kill the same command finds the records again."""
+        opened, ledger, people = self.opened, self.ledger, self.people
+        numbers = self.holding | self.unreached_before | {order.number for order in self.unfinished}
+        sweep = self.files.sweep(self.orders[number] for number in sorted(numbers))
+        if people.rows:
+            self._remove_training_files()
+        cursors, needed = self._cursors()
+        SentLog(opened.facts).replace_cursors(cursors, erasure.ERASED_TEXT)
+        notes = self._notes(sweep, needed)
+        with ledger.transaction():
+            erasure.delete_records(ledger, people.records, self.marks, self.replies)
+            erasure.clear_messages(ledger, self.quotes)
+            erasure.clear_cursors(ledger, cursors)
+            erasure.save_unreached(ledger, [order.number for order in sweep.unreached])
+            erasure.log(ledger, opened.version.version, " ".join([f"Erased {what(found)}.", *notes]))
+        return {"notes": notes, "unreached": len(sweep.unreached)}
+
+    def notes(self) -> list[str]:
+        """What is worth knowing even where nothing was found."""
+        kept = self.ledger.value("SELECT count(*) FROM replies") - len(self.replies)
+        if kept and not all(self.people.asked):
+            return [
+                f"The table `replies` keeps {counted(kept, 'reply', 'replies')} that could not be read. "
+                "Only a condition that gives a value, such as an id, can be looked for there."
+            ]
+        return []
+
+    def _names_of(self, column: str) -> list[str]:
+        renamed = (pair for source in self.opened.view.rules.sources.values() for pair in source.spec.rename.items())
+        return [column, *(theirs.rpartition(".")[2] for theirs, ours in renamed if values.find_column([ours], column))]
+
+    def _is_erased(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> np.ndarray:
+        found = self.known.among(delivered, table, source) | self.opened.view.is_erased(delivered, table, source)
+        return found | self.people.fits(table, source) if self.people.can_be_asked_of(table) else found
+
+    def _remove_training_files(self) -> None:
+        remove_left_folders(cache_of(self.ledger.path))
+        shutil.rmtree(cache_of(self.ledger.path).resolve(), ignore_errors=True)
+        for pattern in ("*.csv", ".*"):
+            for file in manual.folder_of(self.ledger.path).glob(pattern):
+                if file.is_file() and file.name != manual.LIST:
+                    file.unlink()
+
+    def _cursors(self) -> tuple[set[str], list[OrderRow]]:
+        """The cursors that name them and can go, and the orders whose cursor says where a source is to go on."""
+        last = {(order.source, order.listing, order.target): order for order in self.orders if order.next_cursor}
+        in_use = {order.next_cursor: order for order in last.values()}
+        in_use |= {order.cursor: order for order in self.orders if order.state == "open"}
+        every = {cursor for order in self.orders for cursor in (order.cursor, order.next_cursor) if cursor}
+        counts = {str(order.received_before + more) for order in self.orders for more in (0, order.delivered)}
+        theirs = set(filter(self.quotes, every - counts))
+        return theirs - in_use.keys(), [order for cursor, order in in_use.items() if cursor in theirs]
+
+    def _notes(self, sweep: Sweep, needed: list[OrderRow]) -> list[str]:
+        notes = self.notes()
+        for why in dict.fromkeys(sweep.unreached.values()):
+            orders = counted(list(sweep.unreached.values()).count(why), "order")
+            why = erasure.ERASED_TEXT if self.quotes(why) else why
+            notes.append(f"What is kept for {orders} could not be reached, so run `acquire erase` again later. {why}")
+        for name in dict.fromkeys(sweep.out_of_reach):
+            notes.append(f"{name} was sent them to label, and may have kept them. Ask there.")
+        for name in dict.fromkeys(order.source for order in needed):
+            notes.append(f"The cursor of {name} names them. It stays, since without it records would be bought again.")
+        for column in sorted(self.people.shared_addresses):
+            notes.append(f"Another record has the same {column}, and stays. If it is theirs, erase by that column.")
+        for earlier in self.opened.view.owned.predecessors:
+            if any(self._is_erased(rows.delivered, rows.table, rows.source).any() for rows in earlier.rows):
+                notes.append(f"The earlier ledger {earlier.path} has them too. Erase them in that campaign.")
+        if any(self.quotes(version.text) for version in self.opened.facts.versions):
+            notes.append("The campaign file names them, or once did. The table `versions` keeps each of its texts.")
+        if self.ledger.path.stat().st_nlink > 1:
+            notes.append(f"{self.ledger.path.name} has a hard link elsewhere, which keeps them. Delete that name.")
+        return notes
 
 
-def find(opened: OpenLedger, where: str) -> Erasure:
-    """The records that fit the condition, and every other copy of them."""
-    rules, condition, columns = opened.view.rules, Condition(where, "erase"), set[str]()
-    marked: dict[str, list[np.ndarray]] = {}
-    words = {text.replace("''", "'") for text in re.findall(r"'((?:[^']|'')*)'", where) if len(text) >= SHORTEST_TEXT}
-    for source, delivered, table in _everything(opened):
-        table = with_column(table, "_source", pa.repeat(source.name, len(table)))
-        columns.update(table.column_names)
-        if (fits := condition.fits(table, dates=source.dates)).any():
-            marked.setdefault(source.name, []).append(rules.erasure_hashes(delivered, table, source)[:, fits].ravel())
-    for name in condition.columns:
-        if not values.find_column(columns, name):
-            raise InputError(f'No record has a column "{name}".{suggest(name, columns)} Nothing was erased.')
-    records, owned, hashes, texts, others = [np.zeros(0, np.int64)], 0, [], set[str](), []
-    for source, delivered, table in _everything(opened) if marked else ():
-        wanted = np.concatenate(
-            [each for name, found in marked.items() for each in found if rules.identity.share_ids(name, source.name)]
-            or [np.zeros(0, np.uint64)]
-        )
-        found, fits = rules.erasure_hashes(delivered, table, source), rules.has_hash(delivered, table, source, wanted)
-        records += [table[RECORD].to_numpy()[fits]] if source.number > OWNED else []
-        owned += int(fits.sum()) * (source.number <= OWNED)
-        hashes += [(source.name, each) for each in found[:, fits].ravel().tolist() if each]
-        ids = (values.as_text(table[name].filter(fits)) for name in rules.data.id if name in table.column_names)
-        words.update(text for column in ids for text in column.to_pylist() if text and len(text) >= SHORTEST_ID)
-        texts.update(
-            text
-            for column in _texts(delivered.filter(fits))
-            for text in column.to_pylist()
-            if text and len(text) >= SHORTEST_TEXT
-        )
-        others += [pc.unique(column) for column in _texts(delivered.filter(~fits))]
-    for column in others if texts else ():
-        texts -= set(column.filter(pc.is_in(column, pa.array(texts, pa.string()))).to_pylist())
-    listed = pa.table(
-        [[name for name, _ in hashes], pa.array([each for _, each in hashes], pa.uint64())], ["origin", "hash"]
-    )
-    return Erasure(
-        np.concatenate(records), owned, listed, words | texts, list(dict.fromkeys(name for name, _ in hashes))
-    )
+def find(opened: OpenLedger, where: str) -> People:
+    return People(opened.view, where)
 
 
-def erase(opened: OpenLedger, found: Erasure) -> list[str]:
-    """The files go first, so that after a kill the same command finds the records again. Returns notes for the user."""
-    ledger, notes = opened.facts.ledger, _erase_order_files(opened, found)
-    if found.sources:
-        shutil.rmtree(cache_of(ledger.path), ignore_errors=True)
-        for file in manual.folder_of(ledger.path).glob("*.csv"):
-            if file.name != manual.LIST:
-                file.unlink()
-    pattern = re.compile("|".join(rf"(?<!\w){re.escape(word)}(?!\w)" for word in found.words) or "(?!)", re.IGNORECASE)
-    erasure.delete_records(
-        ledger, opened.view.stored.store, found.records, found.hashes, lambda text: bool(pattern.search(text))
-    )
-    return notes
+def erase(opened: OpenLedger, people: People) -> list[str]:
+    planned = Erasure(opened, people.condition.sql)
+    return planned.carry_out(planned.found())["notes"] if people.rows else []
 
 
-def _everything(opened: OpenLedger) -> Iterator[tuple[SourceRules, pa.Table, pa.Table]]:
-    view = opened.view
-    for number, batch in view.owned.batches.items():
-        yield view.owned.sources[number], batch.table, batch.table
-    yield from view.stored.scan_both(~np.isin(view.stored.outcome, (Outcome.IN_DOUBT, Outcome.ERASED)))
-
-
-def _texts(table: pa.Table) -> list[pa.ChunkedArray]:
-    return [column for column in visible(table).columns if column.type == pa.string()]
-
-
-def _erase_order_files(opened: OpenLedger, found: Erasure) -> list[str]:
-    """Each connector knows the files that it keeps for an order."""
-    view, requests, notes = opened.view, opened.facts.label_requests(), []
-    numbers = {
-        *view.stored.order[found.records].tolist(),
-        *requests["order"].to_numpy()[np.isin(requests["record"], found.records)].tolist(),
-    }
-    keys: dict[tuple[SourceRules, str], list[str]] = {}
-    for order in (opened.facts.orders[number] for number in sorted(numbers)):
-        keys.setdefault((view.rules.sources[order.origin], order.source), []).append(order.order_id)
-    for (source, name), orders in keys.items():
-        terms = source.spec.labeller if name == f"{source.name}/labels" else None if source.is_file else source.spec
-        if source.is_gone and not source.is_file:
-            notes.append(
-                f"{source.name} is no longer in the campaign file, so any order folders of its were left as they are."
-            )
-        elif isinstance(terms, ConnectorSpec) and _keeps_files(terms, opened):
-            with ExitStack() as stack, error_context(f"[sources.{source.name}]"):
-                connector = open_connector(terms, name, opened, stack)
-                for key in orders:
-                    connector.call(connector.source.erase, key, partial(_is_erased, source, found, opened))
-    return notes
-
-
-def _keeps_files(terms: ConnectorSpec, opened: OpenLedger) -> bool:
-    return connector_class(terms, opened.campaign.folder)[1].erase is not Source.erase
-
-
-def _is_erased(source: SourceRules, found: Erasure, opened: OpenLedger, table: pa.Table) -> list[bool]:
-    if RECORD in table.column_names:
-        return np.isin(np.asarray(values.as_numbers(table[RECORD], RECORD, strict=False)), found.records).tolist()
-    rules, delivered = opened.view.rules, without_reserved_names(table)
-    return rules.has_hash(
-        delivered, rules.rename_and_map(delivered, source), source, found.hashes["hash"].to_numpy()
-    ).tolist()
+def what(found: dict[str, Any]) -> str:
+    """For a sentence."""
+    parts = []
+    if found["sources"]:
+        parts.append(f"{counted(found['records'] + found['owned'], 'record')} from {', '.join(found['sources'])}")
+    if found["replies"]:
+        parts.append(counted(found["replies"], "kept reply", "kept replies"))
+    if found["undelivered"]:
+        parts.append(f"{counted(found['undelivered'], 'row')} of unfinished orders")
+    return " and ".join(parts) or "what an earlier erasure could not reach"

@@ -1,38 +1,36 @@
-"""Looks into another campaign's ledger, of any format, and leaves it as it is."""
+"""Opens another campaign's ledger, of any format, and leaves it as it is."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
+import duckdb
 
-from acquire.ledger.database import Ledger, connect, literal
-
-SAMPLE = 2000
-
-
-@dataclass(frozen=True)
-class EarlierLedger:
-    campaign: str
-    texts: list[str]  # the versions of its campaign file
-    orders: list[dict[str, Any]]  # those for records that were delivered, oldest first
-    samples: dict[str, pa.Table]  # some of each source's records
+from acquire.core.errors import InputError
+from acquire.ledger.database import FORMAT, Ledger, RunInProgress, connect, literal
+from acquire.ledger.migration import copy_old
 
 
-def read_earlier(path: Path) -> EarlierLedger:
-    with connect(path, read_only=True) as database:
-        ledger = Ledger(database, path)
-        orders = ledger.table(
-            "FROM orders WHERE next_cursor IS NOT NULL AND task != 'labels' ORDER BY number"
-        ).to_pylist()
-        samples = {
-            source: ledger.table(
-                f"FROM records SEMI JOIN (FROM queries WHERE source = {literal(source)} LIMIT {SAMPLE}) "
-                "ON record = _record"
-            )
-            for source in {
-                order["source"] for order in orders if order["delivered"] and order["source"] == order["origin"]
-            }
-        }
-        texts = [text for (text,) in ledger.rows("SELECT text FROM versions ORDER BY version")]
-        return EarlierLedger(ledger.campaign, texts, orders, samples)
+@contextmanager
+def as_it_is(path: Path) -> Iterator[Ledger]:
+    """In whatever format it has. Each has the tables `meta` and `versions`, and the view `orders`."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    try:
+        database = connect(path, read_only=True)
+    except RunInProgress:
+        raise InputError(f"{path} is in use. Wait until its run has ended, or close the program that has it.") from None
+    with database:
+        yield Ledger(database, path)
+
+
+@contextmanager
+def in_todays_format(path: Path) -> Iterator[Ledger]:
+    with as_it_is(path) as ledger:
+        if ledger.format == FORMAT:
+            yield ledger
+            return
+    with duckdb.connect() as database:
+        database.execute(f"SET GLOBAL TimeZone = 'UTC'; ATTACH {literal(str(path))} AS old (READ_ONLY)")
+        copy_old(database, path)
+        yield Ledger(database, path)

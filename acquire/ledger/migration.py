@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -45,11 +46,16 @@ _NOT_DETAIL = ("budget", "places", "setting", "scale", "tracked", "manual")
 
 def migrate(path: Path) -> None:
     with replacing(path) as database:
-        ((old_format, campaign),) = database.execute("SELECT format, campaign FROM old.meta").fetchall()
-        create_tables(database, campaign)
-        ledger = Ledger(database, path)
-        {1: _from_format_1, 2: _from_format_2}[old_format](ledger)
-        _decisions(ledger)
+        copy_old(database, path)
+
+
+def copy_old(database: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """Fill an empty database from the ledger that is attached to it as `old`."""
+    ((old_format, campaign),) = database.execute("SELECT format, campaign FROM old.meta").fetchall()
+    create_tables(database, campaign)
+    ledger = Ledger(database, path)
+    {1: _from_format_1, 2: _from_format_2}[old_format](ledger)
+    _decisions(ledger)
 
 
 def _from_format_2(ledger: Ledger) -> None:

@@ -101,7 +101,13 @@ CREATE TABLE layouts (
 );
 
 -- Hashes by which an erased record is known if it is offered again.
-CREATE TABLE erased (origin VARCHAR NOT NULL, hash UBIGINT NOT NULL);
+CREATE TABLE erased (
+    origin VARCHAR NOT NULL, hash UBIGINT NOT NULL,
+    columns VARCHAR, -- as a JSON list, if the hash is of these alone. It then holds at every source
+    erased_at TIMESTAMP -- null for those from format 2
+);
+-- Orders whose files or tasks an erasure could not reach. The next one tries again.
+CREATE TABLE unreached_orders ("order" INTEGER NOT NULL);
 
 -- Derived from the facts and the campaign file, and written anew when either changes.
 

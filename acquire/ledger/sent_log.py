@@ -1,9 +1,10 @@
 """A list of the orders sent to vendors, kept beside the ledger, so that a restored backup cannot forget any."""
 
 import json
+import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from acquire.ledger.facts import Facts, OrderRow
 
@@ -19,12 +20,22 @@ class SentLog:
     """Each line is an order as it was sent, or as it ended. It may be deleted; only this protection goes with it."""
 
     def __init__(self, facts: Facts) -> None:
-        self.facts, self.path = facts, Path(f"{facts.ledger.path}.sent")
+        self.facts, self.path = facts, facts.ledger.sent
 
     def add(self, order: OrderRow, records: list[int]) -> None:
         """`records` are those that it asks labels for."""
         with suppress(OSError), self.path.open("a", encoding="utf-8") as log:  # a full disk is the ledger's to report
             log.write("\n" + json.dumps([self.facts.ledger.campaign, order.terms(), records]))
+
+    def replace_cursors(self, cursors: Collection[str], text: str) -> None:
+        if not cursors or not self.path.exists():
+            return
+        log = self.path.read_text(encoding="utf-8")
+        for cursor in cursors:
+            log = log.replace(_as_logged(cursor), _as_logged(json.dumps(text)))
+        (draft := self.path.with_suffix(".sent-draft")).write_text(log, encoding="utf-8")
+        shutil.copymode(self.path, draft)
+        draft.replace(self.path.resolve())
 
     def unfinished(self) -> list[SentOrder]:
         """The orders that the ledger lacks, or has as open."""
@@ -40,3 +51,8 @@ class SentLog:
                 elif order.state == "open":
                     found[order.order_id] = SentOrder(order, order, records)
         return list(found.values())
+
+
+def _as_logged(cursor: str) -> str:
+    """It is JSON within an order's terms, which are JSON within a line."""
+    return json.dumps(f'cursor": {json.dumps(cursor)}')[1:-1]

@@ -13,6 +13,7 @@ from acquire.ledger.accounts import Accounts
 from acquire.ledger.database import Ledger, now
 from acquire.ledger.facts import Facts, VersionRow
 from acquire.ledger.journal import Journal
+from acquire.records.carried_answers import carry_answers
 from acquire.records.stored import StoredRecords
 from acquire.records.view import View
 
@@ -35,22 +36,18 @@ class OpenLedger:
         self.version = (
             last if last and is_same else VersionRow(len(self.facts.versions) + 1, now(), campaign.text, today)
         )
-        self._read_at = self._progress()
+        self._read_at, self._carried_to = self._progress(), 0
 
     def records(self) -> StoredRecords:
         """The stored records, with all that has arrived so far."""
         if self._read_at != self._progress():
-            self.journal.commit()
-            self.view.stored.reload()
-            self._read_at = self._progress()
+            self._reload()
         return self.view.stored
 
     def catch_up(self) -> None:
         """Count the labels that have come."""
         if self.view.is_behind:
-            self.journal.commit()
-            self.view.stored.reload()
-            self._read_at = self._progress()
+            self._reload()
             self.view.derive()
             self._save_outcomes()
 
@@ -70,6 +67,9 @@ class OpenLedger:
         if not self.spec.goal:
             journal.save_set_aside(np.zeros(0, np.int64))
         journal.replace_views()
+        if self._has_answers_to_carry():  # a run may have been cut off before it did
+            view.is_behind = True
+            self.catch_up()
 
     def notes(self) -> list[str]:
         """Where the view is not what the campaign file might lead one to expect."""
@@ -85,7 +85,22 @@ class OpenLedger:
             c.reason in ("settlement", "metered", "tax", "in_doubt") for c in self.facts.charges
         ):
             notes.append(f"The bills have passed the budget by {self.spec.show(from_nanos(over))}.")
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*notes, *self.view.owned.predecessors.notes()]))
+
+    def _reload(self) -> None:
+        self.journal.commit()
+        self.view.stored.reload()
+        if self._has_answers_to_carry():
+            if carry_answers(self.view, self.journal, self.version.version, self._carried_to):
+                self.journal.commit()
+                self.view.stored.reload()
+                self.view.is_behind = True
+            self._carried_to = self.facts.next_record
+        self._read_at = self._progress()
+
+    def _has_answers_to_carry(self) -> bool:
+        has_new_records = self.is_buying and self._carried_to < self.facts.next_record
+        return has_new_records and any(len(earlier.answers) for earlier in self.view.owned.predecessors)
 
     def _save_outcomes(self) -> None:
         if len(changed := self.view.changed):
@@ -103,7 +118,8 @@ class OpenLedger:
         currency = spec.currency if "currency" in spec.model_fields_set else None
         scoped = sorted(self.view.rules.identity.scoped.values()) if data.id_scope == "campaign" else []
         identity = {"id": data.id, "id_scope": scoped or data.id_scope, "media": data.media}
-        return identity | self.view.owned.fingerprints | {"currency": currency, "quotas": quotas}
+        after = {"after": places} if (places := self.view.owned.predecessors.places) else {}
+        return identity | self.view.owned.fingerprints | {"currency": currency, "quotas": quotas} | after
 
     def _impossible_edits(self) -> Iterator[str]:
         """Most edits only change the view. These would change what was paid for, or what was erased."""

@@ -6,6 +6,7 @@ earlier records count for, so once some have come it is derived again. An edit t
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from acquire.core.hashing import distinct
 from acquire.ledger.facts import Facts, OrderRow, Outcome, is_usable
 from acquire.ledger.record_store import RECORD
 from acquire.records.counts import GroupCounts
+from acquire.records.erased import Marked, renamed
 from acquire.records.history import HistoryKey, HistoryReplay, OrderHistory
 from acquire.records.identity import OWNED, KnownRecords, RecordKeys
 from acquire.records.keys import NOBODY
@@ -43,8 +45,8 @@ class View:
     def __init__(self, campaign: CampaignFile, facts: Facts) -> None:
         self.campaign, self.spec, self.facts = campaign, campaign.spec, facts
         self.stored = StoredRecords(campaign, facts)
-        self.rules, self._erased = self.stored.rules, facts.erased()
-        self.owned = OwnedData(self.rules, self.is_erased)
+        self.rules, erased = self.stored.rules, renamed(facts.erased(), self.stored.history.todays_name)
+        self.owned, self.has_erasures = OwnedData(self.rules, facts, erased), bool(len(erased))
         self.has_lost_records = False
         self.derive()
 
@@ -82,17 +84,14 @@ class View:
         return outcomes, before, hits
 
     def is_erased(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> np.ndarray:
-        if not len(self._erased):
-            return np.zeros(len(table), bool)
-        hashes = self._erased["hash"].to_numpy()
-        if self.rules.identity.scoped:
-            origins = map(self.stored.history.todays_name, self._erased["origin"].to_pylist())
-            hashes = hashes[[self.rules.identity.share_ids(name, source.name) for name in origins]]
-        return self.rules.has_hash(delivered, table, source, hashes)
+        """In this campaign, or in one that it goes on from."""
+        return self.owned.erased.among(delivered, table, source)
 
-    @property
-    def has_erasures(self) -> bool:
-        return bool(len(self._erased))
+    @cached_property
+    def off_sale(self) -> Marked:
+        """What is not to be bought, though the campaign has not got it: the erased, and what earlier ones paid for."""
+        earlier = (each.paid_for() for each in self.owned.predecessors)
+        return Marked([self.owned.erased.marks, *earlier], self.rules.identity)
 
     def _count(
         self, batch: Batch, owners: np.ndarray, counted: np.ndarray, for_score: np.ndarray

@@ -7,7 +7,6 @@ import random
 import re
 import subprocess
 import sys
-import tempfile
 from contextlib import chdir, nullcontext
 from functools import lru_cache
 from inspect import signature
@@ -22,6 +21,7 @@ from acquire.core.errors import InputError
 from acquire.training import metrics, results
 from acquire.training.fitted import Fitted
 from acquire.training.metrics import Score
+from acquire.training.scratch import scratch_folder
 from acquire.training.spec import Model
 from acquire.training.task import Job, Task
 
@@ -87,7 +87,7 @@ def _command(model: Model, task: Task, job: Job) -> Any:
     from acquire.core.values import to_table, typed
 
     tables = _tables(model, task, job)
-    with tempfile.TemporaryDirectory(prefix="acquire-") as scratch:
+    with scratch_folder(task.cache) as scratch:
         out = Path(scratch, "out.csv")
 
         def fill(found: re.Match[str]) -> str:

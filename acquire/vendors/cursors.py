@@ -1,88 +1,83 @@
 """Finds where each connector left off: in this campaign, under an earlier name, or in an earlier campaign."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
 
-from acquire.campaign.history import SourceHistory
-from acquire.core.errors import AcquireError, Faults, InputError, error_context
-from acquire.ledger.earlier import EarlierLedger, read_earlier
+from acquire.core.errors import Faults
 from acquire.ledger.facts import OrderRow
-from acquire.records.identity import OWNED, VALIDATION
+from acquire.records.earlier import EarlierCampaign
 from acquire.records.open_ledger import OpenLedger
-from acquire.vendors.live_source import LiveSource, SecretJson
+from acquire.vendors.live_source import LiveSource, OrderOption, SecretJson, Seller
 
 
-def find_cursors(sources: list[LiveSource], opened: OpenLedger, faults: Faults) -> None:
-    latest = {(order.source, order.listing, order.target): order for order in opened.facts.orders if order.next_cursor}
-    orders = sorted(latest.values(), key=lambda order: order.number)
-    names, read = {source.name for source in sources}, cache(read_earlier)
-    for source in (source for source in sources if source.connector):
-        if not _resume(source, orders, names) and not source.is_labeller:
-            with faults.gathering(), error_context(f"[sources.{source.name}] after"):
-                _take_over(source, opened, read)
+def find_cursors(sellers: Sequence[Seller], opened: OpenLedger, faults: Faults) -> None:
+    by_source, names = defaultdict(list), {seller.name for seller in sellers}
+    for order in opened.facts.orders:
+        if order.next_cursor:
+            by_source[order.source].append(order)
+    renamed = [order for name, orders in by_source.items() if name not in names for order in orders]
+    for seller in sellers:
+        if seller.connector and not _resume(seller, by_source[seller.name], renamed) and isinstance(seller, LiveSource):
+            _take_over(seller, opened, faults)
+    faults += opened.view.owned.predecessors.faults()
 
 
-def _resume(source: LiveSource, orders: list[OrderRow], names: set[str]) -> bool:
+def _resume(seller: Seller, own: list[OrderRow], renamed: list[OrderRow]) -> bool:
     """A cursor belongs to its listing, so an edited query starts anew, and a renamed source goes on."""
-    own = [order for order in orders if order.source == source.name]
-    if source.listing and any(order.listing for order in own):  # format 1 kept no listings
-        own = [order for order in own if order.listing == source.listing]
-    renamed = [
-        order for order in orders if source.listing and order.listing == source.listing and order.source not in names
-    ]
-    last = {order.target: order for order in [*renamed, *own] if order.task == source.task}
-    for option in source.options:
-        if (order := last.get(option.target)) and order.next_cursor:
-            option.cursor, option.received = order.next_cursor, order.received_before + order.delivered
-            if order.state != "delivered" and option.cursor.isdigit():  # its records were lost with a newer ledger
-                option.received = int(option.cursor)
-    return bool(last)
+    if seller.listing and any(order.listing for order in own):  # format 1 kept no listings
+        own = [order for order in own if order.listing == seller.listing]
+    renamed = [order for order in renamed if seller.listing and order.listing == seller.listing]
+    orders = [order for order in [*renamed, *own] if order.task == seller.task]
+    by_target = defaultdict(list)
+    for order in orders:
+        by_target[order.target].append(order)
+    for option in seller.options:
+        if by_target[option.target]:
+            option.cursor, option.received = _place_after(by_target[option.target])
+    return bool(orders)
 
 
-def _take_over(source: LiveSource, opened: OpenLedger, read: Callable[[Path], EarlierLedger]) -> None:
-    """From the ledger that `after` names or, without it, from any nearby whose records are owned here."""
-    view, campaign = opened.view, opened.campaign
-    if named := source.rules.spec.after:
-        earlier = read((campaign.folder / named).with_suffix(".duckdb"))
-        if not (names := _names_in(earlier, source, opened) or {source.name} & earlier.samples.keys()):
-            raise InputError(f"{named} bought nothing from a source with this one's name or settings.")
-        return _move_on(source, earlier, names, opened)
-    folders = {campaign.ledger.parent, *(rules.folder.resolve() for rules in view.owned.sources.values())}
-    for path in sorted(path for folder in folders for path in folder.glob("*.duckdb")) if view.owned.batches else ():
-        with suppress(AcquireError):  # it may be no ledger at all
-            if path != campaign.ledger:
-                earlier = read(path)
-                names = {
-                    name for name in _names_in(earlier, source, opened) if _is_owned(earlier, name, source, opened)
-                }
-                _move_on(source, earlier, names, opened)
+def _place_after(orders: list[OrderRow]) -> tuple[str, int]:
+    """The cursor that these orders, oldest first, have left, and how many records it has passed."""
+    last = orders[-1]
+    cursor = last.next_cursor or "null"
+    if last.state != "delivered" and cursor.isdigit():  # its records were lost with a newer ledger
+        return cursor, int(cursor)
+    return cursor, last.received_before + last.delivered
 
 
-def _names_in(earlier: EarlierLedger, source: LiveSource, opened: OpenLedger) -> set[str]:
-    """What the earlier campaign called this source, going by its settings or its listing."""
-    history, settings = SourceHistory(earlier.texts), opened.view.stored.history.settings(source.name)
-    by_settings = {name for name in earlier.samples if history.settings(history.todays_name(name)) == settings}
-    by_listing = {
-        order["source"] for order in earlier.orders if source.listing and order.get("listing") == source.listing
-    }
-    return (by_settings | by_listing) & earlier.samples.keys()
+def _take_over(source: LiveSource, opened: OpenLedger, faults: Faults) -> None:
+    """From the ledger that the source's own `after` names, or else from whichever has got furthest."""
+    predecessors = opened.view.owned.predecessors
+    named = predecessors.of_source.get(source.origin)
+    for earlier in [named] if named else predecessors:
+        orders = _orders_to(source, earlier, opened)
+        if named and not orders:
+            orders = [order for order in earlier.orders if order.source == source.name and order.next_cursor]
+        if named and not orders:
+            faults.append(
+                f"[sources.{source.name}] after: {source.rules.spec.after} bought nothing from a source with "
+                "this one's name or settings."
+            )
+        for option in source.options:
+            _move_on(option, orders, earlier, opened)
 
 
-def _is_owned(earlier: EarlierLedger, name: str, source: LiveSource, opened: OpenLedger) -> bool:
-    keys = opened.view.rules.identity.keys(earlier.samples[name], source.rules.number)
-    owners = opened.view.known.owner(keys, source.rules.number)
-    return bool(((owners == OWNED) | (owners == VALIDATION)).any())
+def _orders_to(source: LiveSource, earlier: EarlierCampaign, opened: OpenLedger) -> list[OrderRow]:
+    """Those for the same listing or, failing that, to a source with the same settings. With no listing, a name does."""
+    orders = [order for order in earlier.orders if order.next_cursor and order.task != "labels"]
+    if source.listing and (listed := [order for order in orders if order.listing == source.listing]):
+        return listed
+    names = [name for name, todays in earlier.todays_names.items() if todays == source.name]
+    if source.listing:
+        settings = opened.view.stored.history.settings(source.name)
+        names = [name for name in names if earlier.history.settings(name) == settings]
+    return [order for order in orders if order.source in names]
 
 
-def _move_on(source: LiveSource, earlier: EarlierLedger, names: set[str], opened: OpenLedger) -> None:
-    secrets = opened.campaign.secrets
-    theirs, ours = SecretJson(secrets, earlier.campaign), SecretJson(secrets, opened.facts.ledger.campaign)
-    for option in source.options:
-        if orders := [
-            order for order in earlier.orders if order["source"] in names and order["group"] == option.group_name
-        ]:
-            before = orders[-1].get("received_before", sum(order["delivered"] for order in orders[:-1]))
-            if (received := before + orders[-1]["delivered"]) > option.received:
-                option.cursor, option.received = ours.dump(theirs.load(orders[-1]["next_cursor"])), received
+def _move_on(option: OrderOption, orders: list[OrderRow], earlier: EarlierCampaign, opened: OpenLedger) -> None:
+    if orders := [order for order in orders if order.target == option.target or order.group == option.group_name]:
+        secrets, (cursor, received) = opened.campaign.secrets, _place_after(orders)
+        theirs, ours = SecretJson(secrets, earlier.campaign), SecretJson(secrets, opened.facts.ledger.campaign)
+        if received > option.received:
+            option.cursor, option.received = ours.dump(theirs.load(cursor)), received

@@ -31,24 +31,26 @@ class FileStock:
         bought, self._compared = self._bought()
         found: defaultdict[str, list[np.ndarray]] = defaultdict(list)
         self.faults, sizes = np.zeros(len(Outcome), np.int64), [np.zeros(0)]
-        for delivered, table in self.tables(whole=view.has_erasures or self._compared is not None):
+        for delivered, table in self.tables(whole=bool(view.off_sale) or self._compared is not None):
             for column in rules.data.id if source.spec.kind != "synthetic" else ():
                 values.check_ids(table[column], column)
             batch = rules.evaluate(table, source, strict=True)
             self.faults += np.bincount(batch.faults, minlength=len(Outcome))
             found["owner"].append(view.known.owner(batch.keys, source.number))
-            found["erased"].append(view.is_erased(delivered, table, source))
+            found["off sale"].append(view.off_sale.among(delivered, table, source))
             found["key"].append(self.shared_key(batch.keys))
             found["print"].append(self._fingerprints(batch) if len(bought) else np.zeros(0, np.uint64))
             found["valid"].append(batch.faults == 0)
             found["groups"].append(batch.groups)
             sizes += [] if batch.sizes is None else [batch.sizes]
-        self.owner, erased, self.keys, prints, valid, self.groups = (np.concatenate(found.pop(key)) for key in [*found])
+        self.owner, off_sale, self.keys, prints, valid, self.groups = (
+            np.concatenate(found.pop(key)) for key in [*found]
+        )
         self.groups[~valid] = -1
         all_sizes = np.concatenate(sizes)
         self.mean_size, self.largest_size = float(all_sizes.sum() / len(valid)), float(all_sizes.max(initial=0))
-        self.for_sale = ~erased
-        is_new = (self.owner == NOBODY) & ~erased & ~_sold(prints, bought, self.owner == source.number)
+        self.for_sale = ~off_sale
+        is_new = (self.owner == NOBODY) & ~off_sale & ~_sold(prints, bought, self.owner == source.number)
         if rules.data.id or rules.data.media:
             is_new[valid] &= ~_repeated(self.keys if valid.all() else self.keys[valid])
         if file.replace:  # a row that is drawn again is paid for, as in the papers

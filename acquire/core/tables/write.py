@@ -150,3 +150,15 @@ def defused(table: pa.Table) -> pa.Table:
 
     columns = [defuse(column) if column.type == pa.string() else column for column in table.columns]
     return pa.Table.from_arrays(columns, names=defuse(strings(table.column_names)).to_pylist())
+
+
+def undefused(table: pa.Table) -> pa.Table:
+    """Without the apostrophes that `defused` adds."""
+    pattern = f"^'({_FORMULA.removeprefix('^')})"
+    columns = [
+        pc.replace_substring_regex(column, pattern, r"\1")
+        if column.type == pa.string() and _has_any(column, b"'")
+        else column
+        for column in table.columns
+    ]
+    return pa.Table.from_arrays(columns, names=table.column_names)

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from acquire.core import values
 from acquire.core.errors import AcquireError, InputError
 from acquire.core.hashing import stable_hash
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.scoring.training_set import MODEL_NAME, TrainingSet
 from acquire.ledger.facts import TrainingRow
+from acquire.sources.synthetic import Synthetic
 from acquire.training.task import Job
 from acquire.vendors.live_source import LiveSource
 
@@ -50,6 +52,8 @@ class CurrentModel:
                 real = real.drop(
                     columns=[name for name in real if name.startswith("_") or name in self.scorer.spec.data.id]
                 )
+                if isinstance(source.connector.source, Synthetic):  # it copies cells, so it sees no more than it must
+                    real = real[self._columns_in_use(list(real))]
                 try:
                     source.connector.call(source.connector.source.learn, real)
                 except Exception as error:
@@ -67,6 +71,13 @@ class CurrentModel:
         """Points for these records, and for those that have labels already."""
         self._require_fit()
         return self.fitted.embed(self.data.frame(records)), self.fitted.embed(self.data.take(self.data.real_rows))
+
+    def _columns_in_use(self, columns: list[str]) -> list[str]:
+        """Those that the model sees, or by which records are counted."""
+        model, rules = self.scorer.model, self.scorer.view.rules
+        counted = [*rules.named_columns, *(column for each in rules.score_sets for column in each.columns)]
+        seen = model.features or [name for name in columns if name not in model.ignore]
+        return [name for name in columns if name in seen or values.find_column(counted, name)]
 
     def _is_wanted(self, sources: list[LiveSource]) -> bool:
         """Whether a fit that is paid for or counted has to be made now."""
