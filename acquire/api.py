@@ -168,10 +168,15 @@ class Campaign:
             return ledger.select(query)
 
     def report(self, path: str | Path) -> None:
-        """Write one HTML page that needs nothing else."""
-        from acquire.reports.report import write_report
+        """Write one HTML page that needs nothing else. Before the first run, it is a quote to sign."""
+        from acquire.reports.page import check_path
+        from acquire.reports.report import write_quote, write_report
 
-        write_report(*self._current(), Path(path))
+        check_path(out := Path(path))
+        if self._status()["state"] == "new":
+            write_quote(self._load(), self.plan(), out)
+        else:
+            write_report(*self._current(), out)
 
     def reconcile(
         self,

@@ -16,6 +16,9 @@ from acquire.cli.output import echo_json, json_option
 )
 @json_option
 def command(file: Path, out: Path, as_json: bool) -> None:
-    """Write one self-contained HTML page."""
+    """Write one self-contained HTML page.
+
+    Before the first run, it is a quote to sign.
+    """
     Campaign(file).report(out)
     echo_json({"path": str(out)}) if as_json else click.echo(f"Wrote {out}.")

@@ -17,7 +17,7 @@ from acquire.reports import words
 MOST_GROUPS = 120
 CENT = Decimal("0.01")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`$\d\[])")
-_ADVICE = re.compile(r"`acquire |\s--[a-z]|\b[Rr]un (it|the campaign) again|\bset \w+ = |`\w+`")
+_ADVICE = re.compile(r"`acquire |\s--[a-z]|\b[Rr]un (it|the campaign) again|\bset \w+ = |`\w+`|\bgive the \w+_")
 
 
 class Cents:

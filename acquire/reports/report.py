@@ -10,22 +10,21 @@ import numpy as np
 
 from acquire.campaign.spec import CampaignFile
 from acquire.core.money import NANO, exact, from_nanos
+from acquire.core.terminal import counted
 from acquire.ledger import access
 from acquire.ledger.database import now
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.reports import words
-from acquire.reports.page import MOST_GROUPS, Cents, check_path, write_page
+from acquire.reports.page import MOST_GROUPS, Cents, write_page
 
 MOST_COLUMNS = 8
 
 
 def write_quote(campaign: CampaignFile, quote: dict[str, Any], out: Path) -> None:
-    check_path(out)
     write_page("quote.html", campaign, out, quote=quote)
 
 
 def write_report(campaign: CampaignFile, status: dict[str, Any], out: Path) -> None:
-    check_path(out)
     with access.reading(campaign.ledger) as ledger, open_ledger(campaign, ledger) as opened:
         plans, images, charges = _plans(opened), {}, Counter[str]()
         for charge in opened.facts.charges:
@@ -47,7 +46,7 @@ def write_report(campaign: CampaignFile, status: dict[str, Any], out: Path) -> N
         sources=[_with_rates(source, Cents(campaign.spec.currency)) for source in words.source_rows(status)],
         charges=[(reason, exact(from_nanos(nanos))) for reason, nanos in charges.most_common()],
         open_orders=open_orders,
-        awaits_approval=status["reason"].startswith("Waiting for approval") and bool(status.get("quote")),
+        next_purchase=None if open_orders else status.get("quote"),
         supplied=supplied,
         plans=plans,
         approvals=approvals,
@@ -56,23 +55,20 @@ def write_report(campaign: CampaignFile, status: dict[str, Any], out: Path) -> N
 
 
 def _open_orders(opened: OpenLedger) -> list[dict[str, Any]]:
-    found = []
-    for order in opened.accounts.open.values():
-        due = None
-        found.append(
-            {
-                "source": order.source,
-                "key": order.order_id,
-                "group": order.group,
-                "placed": order.placed_at.date(),
-                "due": due and due.date(),
-                "is_late": due is not None and due < now(),
-                "count": order.count,
-                "delivered": order.delivered,
-                "committed": from_nanos(order.reserved),
-            }
-        )
-    return found
+    return [
+        {
+            "source": order.source,
+            "key": order.order_id,
+            "group": counted(len(order.lines), "line") if len(order.lines) > 1 else order.group,
+            "placed": order.placed_at.date(),
+            "due": order.due and order.due.date(),
+            "is_late": order.due is not None and order.due.date() < now().date(),
+            "count": order.count,
+            "delivered": order.delivered,
+            "committed": from_nanos(order.reserved),
+        }
+        for order in opened.accounts.open.values()
+    ]
 
 
 def _with_rates(source: dict[str, Any], money: Cents) -> dict[str, Any]:
