@@ -28,7 +28,7 @@ UNFINISHED_SECONDS = 60  # for which a last line with no line end may be a trans
 class Folder(Source):
     slow = idempotent = takes_lines = True
     key_lifetime = None
-    concurrency = 32
+    concurrency = 1000  # each order has a folder of its own
 
     def __init__(
         self,

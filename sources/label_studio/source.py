@@ -36,7 +36,7 @@ class LabelStudio(Source):
     slow = idempotent = True  # the server has no idempotency keys, but its tasks can be searched for an order's
     key_lifetime = None
     max_order = 5000
-    concurrency = 32
+    concurrency = 1000  # people are slow, so a whole round is put before them at once
 
     def __init__(
         self,

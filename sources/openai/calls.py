@@ -69,7 +69,7 @@ class Calls:
 
     def body(self, call: Order, form: Form) -> dict[str, Any]:
         body = {"model": self.model, "messages": self.prompt.messages(call), form.limit: self._most_written(call)}
-        if form.schema and (response_format := self.prompt.response_format(call)):
+        if form.schema and (response_format := self._response_format(call)):
             body["response_format"] = response_format
         if form.logprobs and call.records and self.prompt.classes.names and not self.prompt.classes.takes_tags:
             body |= {"logprobs": True, "top_logprobs": ALTERNATIVES}
@@ -110,6 +110,10 @@ class Calls:
         can_tell_a_cut = not self.endpoint.is_openai and not self._image_tiles(call)
         return read_reply(response, call, self.prompt, self.billing, self.likely_read(call) if can_tell_a_cut else None)
 
+    def _response_format(self, call: Order) -> dict[str, Any] | None:
+        # Small models drop records and invent others. Hosted ones seldom do, and are slow with each new schema.
+        return self.prompt.response_format(call, is_exact=self.endpoint.is_local)
+
     def _most_written(self, call: Order) -> int:
         return call.count * self.tokens_per_record + self.reasoning_tokens
 
@@ -118,7 +122,7 @@ class Calls:
         return len(rules.encode()) + len("\n".join(lines).encode())
 
     def _settings_bytes(self, call: Order) -> int:
-        return len(json.dumps([self.params, self.prompt.response_format(call)], default=str))
+        return len(json.dumps([self.params, self._response_format(call)], default=str))
 
     def _image_tiles(self, call: Order) -> int:
         return self.prompt.media.count_images(call.records or []) * self.prompt.media.tiles

@@ -28,7 +28,7 @@ class _Written:
     """A reply as bytes, since a token may hold part of a letter. Case is ignored, as it is in labels."""
 
     def __init__(self, tokens: list[dict[str, Any]], classes: Sequence[Any]) -> None:
-        pieces = [_bytes(token) for token in tokens]
+        pieces = [_spelling(token).lower() for token in tokens]
         self.tokens, self.text, self.starts = tokens, b"".join(pieces), [0, *accumulate(map(len, pieces))]
         self.classes = [_as_written(name) for name in classes]
         self.label_starts: dict[int, int] = {}
@@ -46,21 +46,32 @@ class _Written:
         closing = self.text[end : end + 1]  # it tells "card" from "card lost"
         first, last = (bisect_right(self.starts, place) - 1 for place in (start, end + len(closing) - 1))
         opening = self.text[self.starts[first] : start]
-        ours, all_classes = opening + chosen + closing, [opening + each + closing for each in self.classes]
+        ours, rivals = opening + chosen + closing, [opening + each + closing for each in self.classes if each != chosen]
         chance = 1.0
         for place in range(first, last + 1):
-            so_far, token = self.text[self.starts[first] : self.starts[place]], self.tokens[place]
-            for_ours = for_any = 0.0
-            for option in {_spelling(each): each for each in [*(token.get("top_logprobs") or ()), token]}.values():
-                text, weight = so_far + _bytes(option), math.exp(option["logprob"])
-                if text == so_far:  # the end of the reply, or a token with no text
-                    continue
-                if _leads_to(text, ours):
-                    for_ours += weight
-                if any(_leads_to(text, each) for each in all_classes):
-                    for_any += weight
-            chance *= for_ours / for_any if token.get("top_logprobs") else for_ours
-        return min(chance, 1.0)
+            chance *= _share(self.tokens[place], self.text[self.starts[first] : self.starts[place]], ours, rivals)
+        return chance
+
+
+def _share(token: dict[str, Any], so_far: bytes, ours: bytes, rivals: list[bytes]) -> float:
+    """Of the chance that the next token leads to any class, the part that leads to ours."""
+    own = math.exp(token["logprob"])
+    if not (rivals := [rival for rival in rivals if rival.startswith(so_far)]):
+        return 1.0
+    if not token.get("top_logprobs"):
+        return min(own, 1.0)
+    options = {_spelling(each): math.exp(each["logprob"]) for each in [*token["top_logprobs"], token]}
+    for_ours = for_rivals = 0.0
+    for spelling, chance in options.items():
+        if not spelling:  # the end of the reply
+            continue
+        if _leads_to(text := so_far + spelling.lower(), ours):
+            for_ours += chance
+        elif any(_leads_to(text, rival) for rival in rivals):
+            for_rivals += chance
+    if not for_rivals:  # they are too unlikely to be listed, so take the most that one of them can have
+        for_rivals = max(min(*options.values(), 1 - sum(options.values())), 0)
+    return for_ours / (for_ours + for_rivals)
 
 
 def _leads_to(text: bytes, label: bytes) -> bool:
@@ -69,10 +80,6 @@ def _leads_to(text: bytes, label: bytes) -> bool:
 
 def _spelling(token: dict[str, Any]) -> bytes:
     return bytes(token["bytes"]) if token.get("bytes") else token["token"].encode()
-
-
-def _bytes(token: dict[str, Any]) -> bytes:
-    return _spelling(token).lower()
 
 
 def _as_written(label: Any) -> bytes:

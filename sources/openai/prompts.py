@@ -62,8 +62,9 @@ class Prompt:
             shown = {name: shown[name] for name in names if name}
         return as_json(self.media.in_line(shown))
 
-    def response_format(self, order: Order) -> dict[str, Any] | None:
-        """The schema of the whole answer, if anything is known of its form."""
+    def response_format(self, order: Order, is_exact: bool) -> dict[str, Any] | None:
+        """The schema of the whole answer, if anything is known of its form. An exact one names the records to label."""
+        limits: Schema = {}
         own = schemas.closed(self.schema or {})
         definitions = {name: own.pop(name) for name in ("$defs", "definitions") if name in own}
         if order.records is None:
@@ -71,11 +72,15 @@ class Prompt:
             is_strict = bool(own)  # strict mode needs a type for every value
         else:
             label = own or self._schema_of_classes()
-            fields = {"_record": {"type": "integer"}, "label": label, "confidence": {"type": "number"}}
+            number: Schema = {"type": "integer"}
+            if is_exact:
+                number["enum"] = [record["_record"] for record in order.records]
+                limits = {"minItems": len(order.records), "maxItems": len(order.records)}
+            fields = {"_record": number, "label": label, "confidence": {"type": "number"}}
             name, item, is_strict = "labels", label and schemas.object_of(fields), True
         if not item:
             return None
-        schema = schemas.object_of({name: {"type": "array", "items": item}}) | definitions
+        schema = schemas.object_of({name: {"type": "array", "items": item} | limits}) | definitions
         return {"type": "json_schema", "json_schema": {"name": name, "strict": is_strict, "schema": schema}}
 
     def _schema_of_classes(self) -> Schema:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from acquire.core import units
+from acquire.core.currency import check_dollars
 from acquire.core.errors import InputError
 from acquire.sources import web
 from acquire.sources.base import Delivery, Group, Malformed, NotCharged, Order, Source, Unanswered
@@ -81,15 +82,20 @@ class OpenAI(Source):
             tokens_per_record=tokens_per_record,
             reasoning_tokens=reasoning_tokens,
         )
+        self.token_prices = input_price, output_price, cached_input_price, cache_write_price
         self.batch, self.batches = batch, BatchOrders(self.calls, batch_discount)
         self.slow = self.idempotent = batch_api
         self.key_lifetime = SEARCHED_SECONDS - 24 * 3600
-        if not batch_api:  # batches share the account's queue, so one is open at a time
+        if batch_api:
+            self.concurrency = 1  # batches share the account's queue
+        else:
             self.concurrency = LOCAL_CONCURRENCY if self.endpoint.is_local else HOSTED_CONCURRENCY
         self.has_labelled = False
         self._size_orders()
 
     def open(self) -> None:
+        for price in filter(None, self.token_prices):
+            check_dollars(price, self.context.currency)
         self.prompt.take(self.context)
         if not (self.prompt.text or self.prompt.classes.names):
             raise InputError("prompt is missing. A labeller needs none if [data] lists the classes.")

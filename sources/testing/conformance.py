@@ -14,6 +14,8 @@ from acquire.core import secrets, values
 from acquire.sources.base import Delivery, Group, NotCharged, Order, SoldOut, Source
 from acquire.sources.spelling import in_group
 
+ORDERS_AT_ONCE = 4
+
 
 class SourceConformance:
     """Subclass this as `TestAcme` and write `make_source`. Orders are really placed, so point it at a sandbox.
@@ -112,9 +114,10 @@ class SourceConformance:
 
     def test_orders_that_are_open_together_are_kept_apart(self) -> None:
         with self._opened() as source:
-            if source.concurrency == 1 or not self.to_label:
+            at_once = min(source.concurrency or (ORDERS_AT_ONCE if source.slow else 1), ORDERS_AT_ONCE)
+            if at_once == 1 or not self.to_label:
                 raise SkipTest("the source is not a labeller that takes several orders at once")
-            orders = [self._order(first_record=100 * place) for place in range(1, min(source.concurrency, 4) + 1)]
+            orders = [self._order(first_record=100 * place) for place in range(1, at_once + 1)]
             if source.slow:
                 tickets = list(map(source.submit, orders))
                 for order, ticket in zip(orders, tickets, strict=True):

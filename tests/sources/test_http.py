@@ -314,3 +314,12 @@ def test_a_campaign_pays_what_the_vendor_bills_and_keeps_its_key_secret(serve, c
     result = cli("run", "--yes", campaign=campaign)
     assert (result["state"], float(result["spent"])) == ("met", 0.25 * sum(shop.bills))
     assert not any(b"dummy-key-1234" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(("words", "lasting"), [("API rate limit exceeded", False), ("Wrong key", True)])
+def test_a_403_that_means_slow_down_may_pass(serve, words, lasting):
+    source = Http(serve(lambda request: (403, {"message": words})).url)
+    source.open()
+    with pytest.raises(NotCharged, match=words) as caught:
+        source.fetch(Order("k", 1))
+    assert caught.value.lasting == lasting

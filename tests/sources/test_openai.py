@@ -376,7 +376,7 @@ def test_labels_are_held_to_a_schema_until_the_server_refuses_one(serve):
     assert ["response_format" in request.body for request in server.requests] == [True, False, False]
     schema = jsonschema.Draft202012Validator(server.requests[0].body["response_format"]["json_schema"]["schema"])
     assert [
-        schema.is_valid({"labels": [{"_record": 1, "label": label, "confidence": 1}]}) for label in ("good", "meh")
+        schema.is_valid({"labels": [{"_record": 1, "label": label, "confidence": 1}] * 2}) for label in ("good", "meh")
     ] == [True, False]
 
 
@@ -658,7 +658,8 @@ def test_the_manual_s_campaign_waits_for_its_batches_and_pays_half(serve, cli, t
     recipe = re.search(
         r"## openai.*?```toml\n(.*?)```", (pytestconfig.rootpath / "docs/connectors.md").read_text(), re.S
     )[1]
-    cli("run", "--yes", campaign=f'budget = 1\n[data]\nlabel = "mood"\n[[require]]\ncount = 50\n{recipe}', exits=4)
+    data = 'label = "mood"\nunlabelled = "reviews.csv"\nclasses = ["good", "bad"]'
+    cli("run", "--yes", campaign=f"budget = 1\n[data]\n{data}\n[[require]]\ncount = 50\n{recipe}", exits=4)
     api.finish()
     result = cli("run", "--yes")
     assert (len(api.batches), Decimal(result["spent"])) == (1, api.answered * COST / 2)

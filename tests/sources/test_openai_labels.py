@@ -51,7 +51,7 @@ def test_tags_are_lists(serve):
     server = serve(lambda request: reply(["REFUND", "card"], []))
     assert [row["label"] for row in opened(server, takes_tags=True).fetch(TWO).records] == [["refund", "card"], []]
     schema = jsonschema.Draft202012Validator(server.requests[0].body["response_format"]["json_schema"]["schema"])
-    written = (reply(label)["choices"][0]["message"]["content"] for label in ([], ["card"], "card", ["x"]))
+    written = (reply(label, [])["choices"][0]["message"]["content"] for label in ([], ["card"], "card", ["x"]))
     assert [schema.is_valid(json.loads(text)) for text in written] == [True, True, False, False]
 
 
@@ -68,6 +68,7 @@ def test_true_and_false_are_labels(serve):
         ({}, {}, "input_price and output_price"),
         ({"price": "1", "input_price": "$1 per Mtok"}, {}, "input_price and output_price"),
         ({"price": "0", "api_key": "dummy"}, {}, "input_price and output_price"),
+        (PRICES, {"currency": "EUR"}, "is in dollars"),
         (PRICES, {"classes": {}}, "prompt is missing"),
     ],
 )
@@ -101,6 +102,20 @@ def test_the_confidence_is_the_label_s_share_among_the_classes(serve):
     server = serve(lambda request: reply("refund", "card", logprobs=written))
     assert [row["confidence"] for row in opened(server).fetch(TWO).records] == pytest.approx([0.8, 0.5 * 0.75])
     assert server.requests[0].body["logprobs"]
+
+
+def test_a_label_whose_rivals_are_not_listed_is_not_taken_as_certain(serve):
+    written = tokens('{"labels": [{"_record": 0, "label": "', {"refund": 0.3, "yes": 0.4, "no": 0.1}, '"}]}')
+    delivery = opened(serve(lambda request: reply("refund", logprobs=written))).fetch(order_of({"text": "a"}))
+    assert delivery.records[0]["confidence"] == pytest.approx(0.75)
+
+
+def test_a_local_model_is_held_to_the_records_that_it_was_given(serve):
+    jsonschema = pytest.importorskip("jsonschema")
+    opened(server := serve(lambda request: reply("card", "card"))).fetch(TWO)
+    schema = jsonschema.Draft202012Validator(server.requests[0].body["response_format"]["json_schema"]["schema"])
+    answers = ([{"_record": n, "label": "card", "confidence": 1} for n in numbers] for numbers in ([0, 1], [0], [0, 2]))
+    assert [schema.is_valid({"labels": rows}) for rows in answers] == [True, False, False]
 
 
 @pytest.mark.parametrize("written", [None, {"content": [{"token": None}]}, tokens("something else")])
