@@ -1,6 +1,8 @@
 """Reads a column of labels, and chooses the task and the metric that suit it."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.core.terminal import counted, in_quotes
 from acquire.curves import cells
-from acquire.training import metrics
+from acquire.training import metrics, tags
 from acquire.training.estimators import predicts_classes
 from acquire.training.features import kind_of
 
@@ -20,6 +22,8 @@ TASKS = {"classification": "accuracy", "regression": "rmse"}
 def read_labels(column: pd.Series, no_label: Sequence[Any] | None, notes: list[str]) -> pd.Series:
     """One spelling for each class, and a gap for each mark that means "no label"."""
     column = _without_lists(column)
+    if tags.are_tags(column.dropna().to_numpy()):
+        return _read_tags(column, no_label, notes)
     written = cells.as_arrow(column)
     text = values.as_text(written).to_pandas().set_axis(column.index).astype("string").str.strip()
     labels = (
@@ -44,13 +48,27 @@ def read_labels(column: pd.Series, no_label: Sequence[Any] | None, notes: list[s
 
 
 def _without_lists(labels: pd.Series) -> pd.Series:
-    """Tools such as doccano write each label as a list: of one class, or of none."""
+    """Tools such as doccano write each label as a list, which in CSV is JSON. Lists of at most one are classes."""
     known = labels.dropna()
-    if labels.dtype != object or not all(
-        isinstance(cell, list | tuple | np.ndarray) and len(cell) < 2 for cell in known
-    ):
+    if len(known) and pd.api.types.is_string_dtype(known) and known.str.match(r"\s*\[").all():
+        with suppress(ValueError):
+            labels = labels.astype(object).map(json.loads, na_action="ignore")
+    if labels.dtype != object or not tags.are_tags(labels.dropna().to_numpy()) or labels.dropna().map(len).max() > 1:
         return labels
-    return labels.map(lambda cell: cell[0] if len(cell) else None, na_action="ignore").infer_objects()
+    return labels.map(lambda cell: next(iter(cell), None), na_action="ignore").infer_objects()
+
+
+def _read_tags(column: pd.Series, no_label: Sequence[Any] | None, notes: list[str]) -> pd.Series:
+    """An empty list means "no label", unless the user has said what does."""
+    known = column.dropna()
+    written = cells.as_arrow(pd.Series(map(list, tags.as_tuples(known))))
+    labels = pd.Series(tags.as_tuples(values.spell_like(written, written).to_pylist()), known.index, name=column.name)
+    if no_label is None and (empty := labels.map(len) == 0).any():
+        notes.append(
+            f'Left out {counted(empty.sum(), "row")} with an empty list. If it means "no tags", give --no-label="".'
+        )
+        labels = labels[~empty]
+    return labels.reindex(column.index)
 
 
 def _holds_numbers(labels: pd.Series) -> bool:
@@ -72,8 +90,8 @@ def _without_negative_mark(labels: pd.Series, notes: list[str]) -> pd.Series:
 
 
 def count_classes(labels: pd.Series) -> dict[str, int]:
-    """The rows of each class, the commonest first."""
-    counts = labels.value_counts()
+    """The rows of each class or tag, the commonest first."""
+    counts = (labels.explode() if tags.are_tags(labels.to_numpy()) else labels).value_counts()
     names = values.as_text(cells.as_arrow(counts.index.to_series())).to_pylist()
     return dict(zip(names, counts.tolist(), strict=True))
 
@@ -97,6 +115,12 @@ def choose_task(labels: pd.Series, task: str | None, metric: str | None, estimat
         ):
             notes.append(f'"{labels.name}" is predicted as a number. If it numbers classes, set `task`.')
         return False, metric or "rmse", notes
+    if tags.are_tags(labels.to_numpy()):
+        notes.append(
+            f"Found {len(count_classes(labels)):,} tags, of which a row may have several. "
+            "Accuracy is the share of rows whose tags are all right; other metrics are a mean over the tags."
+        )
+        return True, metric or "f1", notes
     counts = labels.value_counts()
     if len(counts) > len(labels) / 2:
         raise InputError(

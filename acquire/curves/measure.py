@@ -15,13 +15,14 @@ from acquire.core.errors import AcquireError, InputError
 from acquire.curves import folds as folding
 from acquire.curves.folds import Fold
 from acquire.curves.prepare import LabelledData
-from acquire.training import metrics
+from acquire.training import metrics, tags
 from acquire.training.estimators import Learner
 from acquire.training.isolation import TrainingFailed
 from acquire.training.metrics import Predictions
 from acquire.training.parallel import parallel
 
 POINTS = 8
+STRATA = 5  # into which a label that is a number is cut
 SPAN = 24  # the largest subset over the smallest
 ENOUGH_ROWS = 4000  # a smaller table is shuffled and divided twice, to steady its curve; a third time adds little
 WORKERS_START = 3.0  # seconds; shorter work is done sooner without them
@@ -45,15 +46,10 @@ def measure(
     data: LabelledData, learner: Learner, metric: str, seed: int, jobs: int | None, dask: str | None
 ) -> MeasuredCurve:
     """Sizes grow by a constant factor, so all of them together cost little more than twice the largest."""
-    if learner.classifies:
-        truth, classes = pd.factorize(data.labels, sort=True)
-        named = np.asarray(classes)[truth]
-    else:
-        truth = named = data.labels.to_numpy(dtype=float)
-    repeats = _repeats(data, truth if learner.classifies else rankdata(truth) * 5 // (len(truth) + 1), seed)
+    truth, strata, names = _targets(data.labels, learner.classifies)
+    repeats = _repeats(data, strata, seed)
     folds = [fold for repeat in repeats for fold in repeat]
-    sizes = _sizes(min(len(fold.train) for fold in folds), int(truth.max()) + 1 if learner.classifies else 1)
-    names = np.asarray(classes) if learner.classifies else None
+    sizes = _sizes(min(len(fold.train) for fold in folds), 1 if names is None else len(names))
     learner, chances = replace(learner, names=names), metric in metrics.NEED_PROBABILITIES
     calls = (
         delayed(_predict)(learner, data.features, truth, Fold(fold.train[:size], fold.test), seed + number, chances)
@@ -61,8 +57,9 @@ def measure(
         for size in sizes
     )
     results = _run(calls, len(folds) * len(sizes), jobs, dask)
-    focus = metrics.positive_class(named) if learner.classifies else None
-    focus = None if focus is None else classes.get_loc(focus)
+    focus = None
+    if names is not None and (positive := metrics.positive_class(names[truth])) is not None:
+        focus = names.tolist().index(positive)
     scores, influence, by_fold = np.zeros(len(sizes)), np.zeros((len(sizes), len(truth))), []
     for repeat in repeats:
         predicted = [[next(results) for _ in sizes] for _ in repeat]
@@ -84,6 +81,17 @@ def measure(
     covariance += max(0, _least_error(metric, truth[rows], focus) ** 2 - covariance[-1, -1])
     guessing = metrics.measure(metric, truth[rows], _guess(truth, len(rows), learner.classifies, metric), focus)[0]
     return MeasuredCurve(sizes, scores, covariance, guessing, len(folds) * len(sizes), of_units[-1])
+
+
+def _targets(labels: pd.Series, classifies: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """What is to be predicted, each row's stratum and, where the first is the number of a class, their names."""
+    if not classifies:
+        numbers = labels.to_numpy(dtype=float)
+        return numbers, rankdata(numbers) * STRATA // (len(numbers) + 1), None
+    codes, classes = pd.factorize(labels.to_numpy() if labels.dtype == object else labels, sort=True)
+    if tags.are_tags(labels.to_numpy()):
+        return labels.to_numpy(), codes, None
+    return codes, codes, np.asarray(classes)
 
 
 def _repeats(data: LabelledData, strata: np.ndarray, seed: int) -> list[list[Fold]]:
@@ -157,7 +165,10 @@ def _least_error(metric: str, truth: np.ndarray, focus: int | None) -> float:
     """With no mistake, or no hit, no row has any influence on a score. It is in doubt all the same."""
     if metric not in metrics.FRACTIONS:
         return 0.0
-    counts = np.unique(truth, return_counts=True)[1]
+    if tags.are_tags(truth):
+        counts = tags.indicators(truth, tags.names_in(truth)).sum(axis=0)
+    else:
+        counts = np.unique(truth, return_counts=True)[1]
     rows = len(truth) if metric in ("accuracy", "error") else counts.min() * (len(counts) if focus is None else 1)
     return metrics.proportion(1, rows).error or 0.0
 
@@ -165,5 +176,11 @@ def _least_error(metric: str, truth: np.ndarray, focus: int | None) -> float:
 def _guess(truth: np.ndarray, rows: int, classifies: bool, metric: str) -> Predictions:
     if not classifies:
         return Predictions(np.full(rows, np.median(truth) if metric == "mae" else truth.mean()))
+    if tags.are_tags(truth):
+        names = tags.names_in(truth)
+        has = tags.indicators(truth, names)
+        # Naming every tag is the best guess by these metrics, and the commonest list by the others.
+        guess = tuple(names) if metric in ("f1", "precision", "recall") else pd.Series(truth).mode()[0]
+        return Predictions(tags.as_tuples([guess] * rows), names, np.tile(has.mean(axis=0), (rows, 1)))
     shares = np.bincount(truth) / len(truth)
     return Predictions(np.full(rows, shares.argmax()), np.arange(len(shares)), np.tile(shares, (rows, 1)))

@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from acquire.training.features import LONG_VECTOR, Featurizer, Parts
+from acquire.training.features import LONG_VECTOR, Featurizer
+from acquire.training.metrics import probabilities_of
 
 
 def linear_model(classifies: bool, on_words: bool) -> Any:
@@ -30,9 +32,10 @@ class DefaultModel:
             self.linear.C = np.sqrt((labels.max() + 1) / 8)  # it takes larger weights to pick one class of many
         parts = self.featurizer.parts(table)
         self.linear.fit(self.featurizer.matrix(parts), labels)
-        is_wide = self.featurizer.words or has_long_vectors  # trees add nothing then, and are slow
-        self.trees = None if is_wide else self._trees(labels).fit(self._compact(parts), labels)
-        self.linear_share = 1 / (2 + len(labels) / 1500)
+        self.trees = (
+            None if self.featurizer.is_wide else self._trees(labels).fit(self.featurizer.compact(parts), labels)
+        )
+        self.linear_share = _linear_share(len(labels))
         return self
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
@@ -46,7 +49,9 @@ class DefaultModel:
         linear = getattr(self.linear, method)(self.featurizer.matrix(parts))
         if self.trees is None:
             return linear
-        return self.linear_share * linear + (1 - self.linear_share) * getattr(self.trees, method)(self._compact(parts))
+        return self.linear_share * linear + (1 - self.linear_share) * getattr(self.trees, method)(
+            self.featurizer.compact(parts)
+        )
 
     def _trees(self, labels: np.ndarray) -> Any:
         from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -59,5 +64,56 @@ class DefaultModel:
             max_iter=50, learning_rate=0.15, min_samples_leaf=leaf, early_stopping=False, random_state=self.seed
         )
 
-    def _compact(self, parts: Parts) -> np.ndarray:
-        return np.hstack([np.where(np.isnan(parts.numbers), self.featurizer.fill, parts.numbers), parts.codes])
+
+def chances_of_tags(models: list[Any], rows: Any) -> np.ndarray:
+    """Rows x tags, from a model for each tag. Where all training rows agreed, that answer stands for the model."""
+    chances = np.zeros((rows.shape[0] if hasattr(rows, "shape") else len(rows), len(models)))
+    for place, model in enumerate(models):
+        if isinstance(model, bool):
+            chances[:, place] = model
+        elif (own := probabilities_of(model, rows)) is not None:
+            chances[:, place] = own[:, 1]
+        else:
+            chances[:, place] = model.predict(rows)
+    return chances
+
+
+def fit_each_tag(estimator: Any, rows: Any, has_tags: np.ndarray) -> list[Any]:
+    return [
+        bool(has[0]) if has.min() == has.max() else clone(estimator).fit(rows, has.astype(int)) for has in has_tags.T
+    ]
+
+
+class DefaultTagModel:
+    """As `DefaultModel`, with a linear model for each tag and one forest for them all."""
+
+    def __init__(self, media: str | None, seed: int) -> None:
+        self.media, self.seed = media, seed
+
+    def fit(self, table: pd.DataFrame, has_tags: np.ndarray) -> Self:
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        self.featurizer = Featurizer(table, self.media)
+        parts = self.featurizer.parts(table)
+        linear = linear_model(classifies=True, on_words=bool(self.featurizer.words))
+        if self.featurizer.words:
+            linear.class_weight = "balanced"  # or else a rare tag is never likelier than not
+        self.linear = fit_each_tag(linear, self.featurizer.matrix(parts), has_tags)
+        self.trees = None
+        if not self.featurizer.is_wide and has_tags.shape[1]:
+            trees = ExtraTreesRegressor(50, min_samples_leaf=2, max_features=0.5, random_state=self.seed)
+            self.trees = trees.fit(self.featurizer.compact(parts), has_tags)
+        self.linear_share = _linear_share(len(table))
+        return self
+
+    def chances(self, table: pd.DataFrame) -> np.ndarray:
+        parts = self.featurizer.parts(table)
+        linear = chances_of_tags(self.linear, self.featurizer.matrix(parts))
+        if self.trees is None:
+            return linear
+        trees = self.trees.predict(self.featurizer.compact(parts)).reshape(linear.shape)
+        return self.linear_share * linear + (1 - self.linear_share) * trees
+
+
+def _linear_share(rows: int) -> float:
+    return 1 / (2 + rows / 1500)

@@ -12,7 +12,8 @@ from sklearn.utils import get_tags
 
 from acquire.core.errors import InputError
 from acquire.core.values import fold
-from acquire.training.default import DefaultModel, linear_model
+from acquire.training import tags
+from acquire.training.default import DefaultModel, DefaultTagModel, chances_of_tags, fit_each_tag, linear_model
 from acquire.training.features import Featurizer, GapFiller, kind_of
 from acquire.training.metrics import OF_CLASSES, OF_NUMBERS, Predictions, probabilities_of
 
@@ -49,10 +50,12 @@ class Learner:
     media: str | None = None
     names: np.ndarray | None = None  # of the classes, where the labels given are their numbers
 
-    def fit(self, table: Any, labels: np.ndarray, seed: int) -> "TrainedEstimator":
+    def fit(self, table: Any, labels: np.ndarray, seed: int) -> "TrainedEstimator | TrainedTagger":
         """`table` is a DataFrame, or a sparse matrix of numbers."""
         if not table.shape[1]:
             raise InputError("No column is left to learn from. Check `features` and `ignore`.")
+        if tags.are_tags(labels):
+            return self._fit_tags(table, tags.as_tuples(labels), seed)
         classes = None
         if self.classifies:
             classes, labels = np.unique(labels, return_inverse=True)
@@ -75,6 +78,27 @@ class Learner:
                         raise
         guess = DummyClassifier() if self.classifies else DummyRegressor()
         return TrainedEstimator(guess.fit(table, labels), _unchanged, classes)
+
+    def _fit_tags(self, table: Any, labels: np.ndarray, seed: int) -> "TrainedTagger":
+        names = tags.names_in(labels)
+        if len(names) > MOST_CLASSES:
+            raise InputError(f"The label has {len(names):,} different tags, and the limit is {MOST_CLASSES:,}.")
+        has_tags = tags.indicators(labels, names)
+        at_least_one = bool(has_tags.any(axis=1).all())
+        estimator, encode = self._prepare(table, seed)
+        with warnings.catch_warnings(action="ignore"):
+            if isinstance(estimator, DefaultModel):
+                return TrainedTagger(
+                    DefaultTagModel(self.media, seed).fit(table, has_tags), encode, names, at_least_one
+                )
+            try:
+                models = fit_each_tag(estimator, encode(table), has_tags)
+                chances_of_tags(models, encode(table[:1]))  # some refuse only now
+            except ValueError as error:
+                if len(labels) >= FEW_ROWS or not _is_too_few(error):
+                    raise
+                models = [bool(share > 0.5) for share in has_tags.mean(axis=0)]
+        return TrainedTagger(models, encode, names, at_least_one)
 
     def _prepare(self, table: Any, seed: int) -> tuple[Any, Any]:
         is_frame = isinstance(table, pd.DataFrame)
@@ -118,6 +142,21 @@ class TrainedEstimator:
         else:
             values = np.ravel(self.estimator.predict(encoded))
         return Predictions(self.classes[values.astype(int)], self.classes, chances)
+
+
+@dataclass(frozen=True)
+class TrainedTagger:
+    """A model of which tags a record has: the default one, or the user's estimator fitted once for each tag."""
+
+    model: DefaultTagModel | list[Any]
+    encode: Any
+    names: np.ndarray
+    at_least_one: bool  # as every training record had
+
+    def predict(self, table: pd.DataFrame, with_probabilities: bool = False) -> Predictions:
+        rows = self.encode(table)
+        chances = chances_of_tags(self.model, rows) if isinstance(self.model, list) else self.model.chances(rows)
+        return Predictions(tags.likely(chances, self.names, self.at_least_one), self.names, chances)
 
 
 def picks_columns(estimator: Any) -> bool:

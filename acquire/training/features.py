@@ -120,6 +120,15 @@ class Featurizer:
     def __call__(self, frame: pd.DataFrame) -> Any:
         return self.matrix(self.parts(frame))
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has words or long vectors, to which trees add nothing but time."""
+        return bool(self.words) or max(self.widths.values(), default=0) > LONG_VECTOR
+
+    def compact(self, parts: Parts) -> np.ndarray:
+        """For trees: the numbers with their gaps filled, and a number for each category."""
+        return np.hstack([np.where(np.isnan(parts.numbers), self.fill, parts.numbers), parts.codes])
+
     def parts(self, frame: pd.DataFrame) -> Parts:
         words = [words.transform(self._texts(frame, name)) for name, words in self.words.items()]
         return Parts(self._numbers(frame), self._codes(frame), words)

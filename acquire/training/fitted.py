@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from acquire.core.errors import InputError
+from acquire.training import tags
 from acquire.training.features import Featurizer
 from acquire.training.metrics import Predictions, probabilities_of
 
@@ -17,7 +18,7 @@ class Fitted:
     model: Any  # a `TrainedEstimator`, or whatever the user's function returned
     is_estimator: bool
     features: list[str]
-    labels: np.ndarray | None  # the classes trained on, sorted; None for a model of numbers
+    labels: np.ndarray | None  # the classes, or tuples of tags, that it was trained on; sorted
     sample: pd.DataFrame  # training rows, from which `embed` takes its scales
     media: str | None = None
     encode: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # gives a table the vectors of [model] encoder
@@ -40,6 +41,8 @@ class Fitted:
         rows = self._inputs(frame)
         if self.is_estimator:
             return self.model.predict(rows, with_probabilities)
+        if self.labels is not None and tags.are_tags(self.labels):
+            return Predictions(*tags.read_predicted(self.model.predict(rows), tags.names_in(self.labels)))
         values = np.asarray(self.model.predict(rows))
         if values.shape not in ((len(rows),), (len(rows), 1)):
             raise InputError(f"`predict` gave shape {values.shape} for {len(rows)} rows. Give one value a row.")

@@ -4,7 +4,7 @@ Each built-in metric also gives every row's influence on it, from which the stan
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 from acquire.core import plugins
 from acquire.core.errors import InputError, suggest
 from acquire.strategies.metrics import Z90
+from acquire.training import tags
 
 RESAMPLES = 200
 OF_CLASSES = ("accuracy", "error", "balanced_accuracy", "f1", "precision", "recall", "auc", "log_loss")
@@ -34,7 +35,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictions:
-    """What a model says of some rows. `probabilities` has a column for each of `classes`."""
+    """What a model says of some rows. `probabilities` has a column for each of `classes`, which may be tags."""
 
     values: np.ndarray
     classes: np.ndarray | None = None
@@ -78,7 +79,7 @@ def check(metric: Any, folder: Path) -> Any:
 
 def positive_class(truth: np.ndarray) -> Any:
     """Of two classes, the one that f1, precision and recall are about: 1, true or yes, or else the rarer."""
-    if len(set(truth.tolist())) != 2:
+    if _are_tags(truth) or len(set(truth.tolist())) != 2:
         return None
     classes, counts = np.unique(truth, return_counts=True)
     names = [str(name).lower().removesuffix(".0") for name in classes]
@@ -91,7 +92,7 @@ def score(metric: Any, truth: np.ndarray, predictions: Predictions, group: np.nd
     """The score of all rows, or of the rows in the mask `group`."""
     focus = positive_class(truth) if metric in OF_CLASSES else None
     if group is not None:
-        if metric in OF_CLASSES and len(set(truth[group])) == 1:
+        if metric in OF_CLASSES and not _are_tags(truth) and len(set(truth[group])) == 1:
             # Within one class nothing can be a false alarm, so the class is scored against the other rows.
             focus = truth[group][0]
             is_whole_class = group.sum() == (truth == focus).sum()
@@ -137,21 +138,53 @@ def measure(metric: str, truth: np.ndarray, predictions: Predictions, focus: Any
         raise InputError(f'"{metric}" needs the probability of each class, and the model gave only classes.')
     if metric in ("accuracy", "error"):
         return _mean((truth == predictions.values) == (metric == "accuracy"))
+    if _are_tags(truth):
+        return _of_tags(metric, truth, predictions)
     if metric == "log_loss":
         chance = sum((truth == label) * predictions.chance_of(label) for label in np.unique(truth))
         return _mean(-np.log(np.clip(chance, 1e-15, 1)))
     labels = np.unique(truth) if focus is None or metric == "balanced_accuracy" else [focus]
-    value, influence = 0.0, np.zeros(len(truth))
-    for label in labels:
-        part, its_influence = _of_class(metric, truth == label, predictions, label)
-        value, influence = value + part, influence + its_influence
-    return value / len(labels), influence / len(labels)
+    return _on_average(
+        _of_class(metric, truth == label, predictions.values == label, predictions, label) for label in labels
+    )
 
 
-def _of_class(metric: str, actual: np.ndarray, predictions: Predictions, label: Any) -> tuple[float, np.ndarray]:
+def _are_tags(truth: np.ndarray) -> bool:
+    return len(truth) > 0 and isinstance(truth[0], tuple)
+
+
+def _of_tags(metric: str, truth: np.ndarray, predictions: Predictions) -> tuple[float, np.ndarray]:
+    """Each tag is a question of yes or no, and they count equally."""
+    names = tags.names_in(truth)
+    asked = list(zip(names, tags.indicators(truth, names).T, tags.indicators(predictions.values, names).T, strict=True))
+    if metric == "auc":
+        asked = [(name, actual, claimed) for name, actual, claimed in asked if not actual.all()]
+    if not asked:
+        raise InputError(f'"{metric}" needs a tag that some validation rows have and others lack.')
+    parts = []
+    for name, actual, claimed in asked:
+        if metric == "log_loss":
+            chance = predictions.chance_of(name)
+            parts.append(_mean(-np.log(np.where(actual, chance, 1 - chance).clip(1e-15, 1))))
+        elif metric == "balanced_accuracy":
+            parts += [_ratio(actual & claimed, actual), _ratio(~actual & ~claimed, ~actual)]
+        else:
+            parts.append(_of_class(metric, actual, claimed, predictions, name))
+    return _on_average(parts)
+
+
+def _on_average(parts: Iterable[tuple[float, np.ndarray]]) -> tuple[float, np.ndarray]:
+    count, value, influence = 0, 0.0, np.zeros(1)
+    for part, its_influence in parts:
+        count, value, influence = count + 1, value + part, influence + its_influence
+    return value / count, influence / count
+
+
+def _of_class(
+    metric: str, actual: np.ndarray, claimed: np.ndarray, predictions: Predictions, label: Any
+) -> tuple[float, np.ndarray]:
     if metric == "auc":
         return _auc(actual, predictions.chance_of(label))
-    claimed = predictions.values == label
     out_of = {"precision": claimed, "f1": (actual.astype(float) + claimed) / 2}.get(metric, actual)
     return _ratio(actual & claimed, out_of)
 

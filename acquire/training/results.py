@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from acquire.core.errors import InputError
-from acquire.training import metrics
+from acquire.training import metrics, tags
 from acquire.training.metrics import Predictions, Score
 from acquire.training.task import Job, Task
 
@@ -26,12 +26,20 @@ def scores(result: Any, task: Task, job: Job) -> list[Score]:
     if task.validation is None or task.label is None:
         raise InputError("it gave predictions, and there are no validation labels to score them on. Give a score.")
     truth = task.validation[task.label].to_numpy()
-    predictions = result if isinstance(result, Predictions) else _predictions(result, task, job)
+    has_tags = task.metric in metrics.OF_CLASSES and tags.are_tags(truth)
+    if has_tags:
+        truth = tags.as_tuples(truth)
+    if isinstance(result, Predictions):
+        predictions = result
+    elif has_tags:
+        predictions = Predictions(*tags.read_predicted(result, tags.names_in(tags.as_tuples(job.train[task.label]))))
+    else:
+        predictions = _predictions(result, task, job)
     if len(predictions.values) != len(truth):
         raise InputError(f"it gave {len(predictions.values):,} predictions for {len(truth):,} validation rows.")
     if pd.isna(predictions.values).any():
         raise InputError(f"{pd.isna(predictions.values).sum():,} of its predictions are missing.")
-    if task.metric in metrics.OF_CLASSES:
+    if task.metric in metrics.OF_CLASSES and not has_tags:
         predictions = _in_known_classes(
             predictions, [*task.validation[task.label].unique(), *job.train[task.label].unique()]
         )

@@ -1,6 +1,9 @@
 """Labels from different hands, as one set of classes."""
 
+import json
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,8 +11,9 @@ import pyarrow.compute as pc
 from acquire.core.grammar import is_number
 from acquire.core.values.arrays import Column, null_where, plain_type, strings, try_cast
 from acquire.core.values.missing import is_missing
+from acquire.core.values.nested import is_list
 from acquire.core.values.numbers import as_numbers
-from acquire.core.values.text import as_key, as_text, fold
+from acquire.core.values.text import as_key, as_text, fold, spell
 
 _TRUTH = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
 
@@ -23,6 +27,8 @@ def spell_like(labels: Column, known: Column) -> Column:
     >>> spell_like(strings(["YES ", "True", "0", "maybe", "N/A"]), strings(["yes", "no"])).to_pylist()
     ['yes', 'yes', 'no', 'maybe', None]
     """
+    if _holds_tags(known):
+        return _tags_like(labels, known)
     if pa.types.is_nested(labels.type) or pa.types.is_nested(known.type):
         return labels
     kind = plain_type(known.type)
@@ -34,6 +40,28 @@ def spell_like(labels: Column, known: Column) -> Column:
     classes = ["true", "false"] if pa.types.is_boolean(kind) else _commonest_first(known)
     respelt = strings(_respell(spellings, classes))
     return _as_type(respelt, kind).take(pc.index_in(text, strings(spellings)))
+
+
+def _holds_tags(column: Column) -> bool:
+    return is_list(column.type) and plain_type(column.type.value_type) == pa.string()
+
+
+def _tags_like(labels: Column, known: Column) -> Column:
+    """Lists in CSV, and those that were joined with them, are JSON text. Any other text is a single tag."""
+    lists = labels.to_pylist()
+    if not is_list(labels.type):
+        lists = [None if text is None else _as_list(text) for text in as_text(labels).to_pylist()]
+    written = list({spell(tag) or "" for tags in filter(None, lists) for tag in tags})
+    ours = dict(zip(written, spell_like(strings(written), pc.list_flatten(known)).to_pylist(), strict=True))
+    respelt = [tags and [tag for tag in (ours[spell(tag) or ""] for tag in tags) if tag] for tags in lists]
+    return pa.array(respelt, pa.list_(pa.string()))
+
+
+def _as_list(text: str) -> list[Any]:
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text), list):
+            return parsed
+    return [text]
 
 
 def _commonest_first(known: Column) -> list[str]:
