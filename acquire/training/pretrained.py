@@ -45,6 +45,17 @@ class Pretrained:
     version: str  # the hub's commit, or a digest of the folder
     is_folder: bool
 
+    def find_file(self, name: str) -> Path | None:
+        if self.is_folder:
+            return path if (path := Path(self.name, name)).is_file() else None
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            return Path(hf_hub_download(self.name, name, revision=self.version))
+        except EntryNotFoundError:
+            return None
+
     def encode(self, items: Sequence[File], medium: Medium) -> np.ndarray:
         """A vector of length 1 for each text, image or recording."""
         try:
@@ -105,9 +116,23 @@ def _commit(name: str, revision: str | None) -> str:
 
 @lru_cache(maxsize=2)
 def _load(model: Pretrained, medium: Medium) -> _Run:
+    if medium == "text" and (quick := _quick_text(model)):
+        return quick
     options = {"revision": None if model.is_folder else model.version, "trust_remote_code": False}
     with _quietly():
         return {"text": _text, "images": _images, "audio": _audio}[medium](model.name, options)
+
+
+def _quick_text(model: Pretrained) -> _Run | None:
+    """None where the model's own library will have to do, or has a GPU to do it on."""
+    import torch
+
+    from acquire.training import bert
+
+    if torch.accelerator.current_accelerator(check_available=True) or not (encode := bert.load(model.find_file)):
+        return None
+    prefix = _prefix(model.name, {}) or ""
+    return lambda texts: encode([prefix + text for text in texts])
 
 
 def _text(name: str, options: dict[str, Any]) -> _Run:

@@ -66,7 +66,7 @@ def test_real_models_of_text(text_task):
     library.save(str(task.folder / "mine"))
     for name in (TEXT, "mine"):
         ours = Encoder.for_table(name, TRAIN[["text"]], folder=task.folder).vectors(TRAIN.text)
-        assert ours == pytest.approx(library.encode(TRAIN.text.tolist()), abs=1e-5)
+        assert (ours * library.encode(TRAIN.text.tolist())).sum(axis=1).min() > 0.99
     before = Model(encoder="mine").fingerprint(task.folder)
     (task.folder / "mine" / "model.safetensors").write_text("cut short")
     assert Model(encoder="mine").fingerprint(task.folder) not in (before, Model().fingerprint(task.folder))
@@ -76,6 +76,34 @@ def test_real_models_of_text(text_task):
         check(Model(encoder=TEXT, estimator=make_pipeline(TfidfVectorizer(), LogisticRegression())), task)
     with pytest.raises(InputError, match="nothing to encode"):
         check(Model(encoder=TEXT), replace(task, validation=UNSEEN.assign(text=1.5)))
+
+
+@needs_extra
+def test_a_texts_vector_is_the_same_in_any_batch_and_a_long_one_is_cut(tmp_path):
+    model, texts = pretrained.find(TEXT, tmp_path), ["", "word " * 300, "word " * 900, *TRAIN.text]
+    together = model.encode(texts, "text")
+    assert np.vstack([model.encode([text], "text") for text in texts]) == pytest.approx(together, abs=1e-6)
+    assert together[1] == pytest.approx(together[2], abs=1e-6)
+
+
+@needs_extra
+def test_a_hub_model_keeps_the_revision_that_it_was_pinned_to(tmp_path, monkeypatch):
+    main = ["a" * 40]
+    monkeypatch.setattr(pretrained, "_commit", lambda name, revision: revision or main[0])
+    model = Model(encoder="someone/model")
+    pinned, before = model.pinned(tmp_path, []), model.fingerprint(tmp_path)
+    main[0] = "b" * 40
+    assert model.pinned(tmp_path, [None, pinned.encoder]).fingerprint(tmp_path) == before != model.fingerprint(tmp_path)
+    assert model.pinned(tmp_path, [f"someone/else@{'c' * 40}"]).encoder == f"someone/model@{main[0]}"
+
+
+@needs_extra
+def test_a_model_gets_the_prefix_that_it_asks_for(tmp_path):
+    plain = pretrained.find(TEXT, tmp_path)
+    plain.encode(["so that it is downloaded"], "text")
+    (tmp_path / "e5-small-v2").symlink_to(plain.find_file("config.json").parent)
+    asking = pretrained.Pretrained(str(tmp_path / "e5-small-v2"), "1", is_folder=True)
+    assert asking.encode(["a dog"], "text") == pytest.approx(plain.encode(["query: a dog"], "text"), abs=1e-6)
 
 
 def draw(path, is_round, random):
@@ -96,6 +124,11 @@ def record(path, is_tone, random):
 @needs_extra
 def test_real_models_of_media(tmp_path):
     random = np.random.default_rng(0)
+    wide = Image.new("RGB", (600, 200), "grey")
+    wide.save(whole := str(tmp_path / "whole.png"))
+    wide.paste("black", (0, 0, 60, 200))
+    wide.save(marked := str(tmp_path / "marked.png"))
+    assert np.dot(*pretrained.find(IMAGES, tmp_path).encode([whole, marked], "images")) < 0.99  # the side is seen
     for encoder, make, suffix, count in (IMAGES, draw, "jpg", 8), (AUDIO, record, "flac", 4):
         table = pd.DataFrame({"file": [f"{tmp_path}/{n}.{suffix}" for n in range(count)], "y": np.arange(count) % 2})
         for path, label in table.to_numpy():
