@@ -18,7 +18,8 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from acquire.core.errors import InputError
-from acquire.training import metrics, results
+from acquire.core.values.text import spell
+from acquire.training import metrics, results, tags
 from acquire.training.fitted import Fitted
 from acquire.training.metrics import Score
 from acquire.training.scratch import scratch_folder
@@ -119,7 +120,8 @@ def _write(table: pd.DataFrame, path: Path) -> None:
     elif path.suffix == ".jsonl":
         table.to_json(path, orient="records", lines=True, date_format="iso", double_precision=15)
     else:
-        table.to_csv(path, index=False)
+        lists = [name for name in table if tags.are_tags(table[name].to_numpy())]
+        table.assign(**{name: table[name].map(spell, na_action="ignore") for name in lists}).to_csv(path, index=False)
 
 
 _TRAINERS = {"sklearn": _sklearn, "python": _python, "command": _command}
@@ -135,7 +137,10 @@ def _tables(model: Model, task: Task, job: Job) -> dict[str, pd.DataFrame]:
 
 def _fitted(result: Any, model: Model, task: Task, job: Job) -> Fitted:
     features = model.features_of(job.train, task)
-    labels = None if task.label is None else np.unique(job.train[task.label].unique())
+    labels = None
+    if task.label is not None:
+        given = job.train[task.label].to_numpy()
+        labels = np.unique(tags.as_tuples(given) if tags.are_tags(given) else pd.unique(given))
     sample = job.train[features].sample(min(len(job.train), 2000), random_state=0)
     return Fitted(result, model.type == "sklearn", features, labels, sample, task.media)
 

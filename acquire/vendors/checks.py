@@ -145,7 +145,7 @@ def _check_values(stocks: list[FileStock], view: View, faults: Faults) -> list[s
 def _check_labels(stock: FileStock, view: View) -> None:
     """A file whose classes are spelt another way would only teach the model wrong answers."""
     validation, label, source = view.owned.validation, view.spec.data.label, stock.source
-    if not validation or not label:
+    if not validation or not label or pa.types.is_nested(validation[label].type):
         return
     if (
         len(ours := distinct(validation[label])[0].to_pylist()) > min(MOST_CLASSES, len(validation) / 3)
