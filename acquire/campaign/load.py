@@ -15,7 +15,8 @@ from acquire.core import plugins, secrets
 from acquire.core.errors import InputError, error_context, suggest
 
 MOST_REPAIRS = 50
-YIELDING_KEYS = {"accept", "expires"}  # a connector that takes a key of this name means something else by it
+# A connector that takes a key of one of these names means something else by it.
+YIELDING_KEYS = {"accept", "expires", "lead_time", "targeting", "in_parts"}
 
 
 def load(

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from acquire.core.dataset import Dataset
 from acquire.core.errors import InputError, error_context
 
 OTHER = "(other)"  # stands for every value of a column that its proportions do not name
-MOST_CROSSED = 1000
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,7 @@ class Quota:
     where: str | None = None
     name: str | None = None
     kinds: Sequence[str] | None = None
-    total: int | None = None  # for a margin, the number of records that all the margins of its place share
-    is_implied: bool = False  # the cells of crossed margins, which need nothing themselves and are not shown
+    total: float | None = None  # for a margin, the amount that all the margins of its place share
 
 
 def read_quotas(campaign: CampaignFile, size: RecordSize) -> list[Quota]:
@@ -44,13 +42,13 @@ def read_quotas(campaign: CampaignFile, size: RecordSize) -> list[Quota]:
                 table = Dataset(require.table, campaign.folder, options | {"keep_total": True}).read()
                 quotas += _from_table(QuotaTable(table, options.get("decimal")), require, size, place)
         elif require.proportions:
-            quotas += _margins(require, size.records(require.count or 0, f"{place} count"), place)
+            quotas += _margins(require, size, place)
         else:
             need, by_size = size.need(require.count or 0, f"{place} count")
             quotas.append(every_combination(require, place, need, by_size))
     if (groups := sum(len(quota.cells) for quota in quotas)) > MOST_GROUPS:
         raise InputError(f"the requirements make {groups:,} groups, and the limit is {MOST_GROUPS:,}.")
-    return quotas + _crossed_margins(quotas)
+    return quotas
 
 
 def every_combination(spec: GroupsSpec, place: str, need: float = 0, by_size: bool = False) -> Quota:
@@ -71,36 +69,20 @@ def apportion(shares: Sequence[float], total: int) -> list[int]:
     return counts.tolist()
 
 
-def _margins(require: RequireSpec, total: int, place: str) -> list[Quota]:
-    quotas = []
+def _margins(require: RequireSpec, size: RecordSize, place: str) -> list[Quota]:
+    (total, by_size), quotas = size.need(require.count or 0, f"{place} count"), []
     for column, given in require.proportions.items():
         shares, cells = _fractions(list(given.values()), f"{place} proportions.{column}"), [(value,) for value in given]
         if sum(shares) < 1:
             shares, cells = [*shares, 1 - sum(shares)], [*cells, (OTHER,)]
-        quotas.append(_quota(require, place, (column,), cells, apportion(shares, total), total))
+        quotas.append(_quota(require, place, (column,), cells, _share_out(shares, total, by_size), by_size, total))
     return quotas
 
 
-def _crossed_margins(quotas: list[Quota]) -> list[Quota]:
-    crossed = []
-    for place, alike in itertools.groupby(quotas, lambda quota: quota.place):
-        margins = list(alike)
-        are_margins = len(margins) > 1 and all(each.total and len(each.columns) == 1 for each in margins)
-        if are_margins and math.prod(len(each.cells) for each in margins) <= MOST_CROSSED:
-            cells = [sum(parts, ()) for parts in itertools.product(*(each.cells for each in margins))]
-            columns = tuple(each.columns[0] for each in margins)
-            crossed.append(
-                replace(
-                    margins[0],
-                    place=place,
-                    columns=columns,
-                    cells=cells,
-                    needs=[0] * len(cells),
-                    total=None,
-                    is_implied=True,
-                )
-            )
-    return crossed
+def _share_out(shares: Sequence[float], total: float, by_size: bool) -> Sequence[float]:
+    if by_size:
+        return [round(share / sum(shares) * total, 9) for share in shares]
+    return apportion(shares, round(total))
 
 
 def _fractions(shares: list[float], place: str) -> list[float]:
@@ -115,25 +97,24 @@ def _fractions(shares: list[float], place: str) -> list[float]:
 
 def _from_table(table: QuotaTable, require: RequireSpec, size: RecordSize, place: str) -> list[Quota]:
     """A row with an empty cell takes any value of that column, so rows may give margins as well as cells."""
-    quotas = []
     if not table.has_shares:
         if require.count is not None:
             raise InputError(f'its "{table.column}" column gives the counts. Remove `count`, or call it "share".')
         rows, by_size = table.counts(size)
-        sums = {sum(by_cell.values()) for by_cell in rows.values()}
-        are_margins = len(rows) > 1 and len(sums) == 1 and not by_size  # of one total
-        shared = int(sums.pop()) if are_margins else None
-        for columns, by_cell in rows.items():
-            quota = _quota(require, place, columns, list(by_cell), list(by_cell.values()), shared)
-            quotas.append(replace(quota, by_size=by_size))
-        return quotas
+        sums = {round(sum(by_cell.values()), 6) for by_cell in rows.values()}
+        shared = sums.pop() if len(rows) > 1 and len(sums) == 1 else None  # they are margins of one total
+        return [
+            _quota(require, place, columns, list(by_cell), list(by_cell.values()), by_size, shared)
+            for columns, by_cell in rows.items()
+        ]
     if require.count is None:
         raise InputError(f'its "{table.column}" column has shares, so it needs `count`, the number of records in all.')
-    total = size.records(require.count, f"{place} count")
+    (total, by_size), quotas = size.need(require.count, f"{place} count"), []
     for columns, by_cell in table.shares().items():
         shares = _fractions(list(by_cell.values()), f"{place} table")
-        needs = apportion(shares, round(total * sum(shares)))
-        quotas.append(_quota(require, place, columns, list(by_cell), needs, total if sum(needs) == total else None))
+        needs = _share_out(shares, total * sum(shares), by_size)
+        shared = total if math.isclose(sum(needs), total) else None
+        quotas.append(_quota(require, place, columns, list(by_cell), needs, by_size, shared))
     return quotas
 
 
@@ -143,6 +124,7 @@ def _quota(
     columns: tuple[str, ...],
     cells: list[Any],
     needs: Sequence[float],
-    total: int | None = None,
+    by_size: bool,
+    total: float | None,
 ) -> Quota:
-    return Quota(place, columns, cells, needs, False, require.where, require.name, require.kinds, total)
+    return Quota(place, columns, cells, needs, by_size, require.where, require.name, require.kinds, total)

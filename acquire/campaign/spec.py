@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -85,6 +85,15 @@ def _calls_a_second(value: Any) -> Any:
     return int(found[1]) / seconds[found[2]]
 
 
+def _period(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return value
+    hours = {"hour": 1, "day": 24, "week": 168, "month": 720}
+    if not (found := re.fullmatch(rf"\s*(\d{{1,4}}(?:\.\d+)?)\s*({'|'.join(hours)})s?\s*", str(value).lower())):
+        raise ValueError(f'"{value}" is not a time. Write it like "5 days", in hours, days, weeks or months')
+    return timedelta(hours=float(found[1]) * hours[found[2]])
+
+
 def _currency_code(code: str) -> str:
     if not re.fullmatch("[A-Z]{3}", code):
         raise ValueError(f'"{code}" is not a code of three letters, such as "EUR"')
@@ -128,6 +137,7 @@ class Section(BaseModel):
 class DataSpec(Section):
     id: Annotated[list[str], BeforeValidator(_listed)] = []
     id_scope: Literal["campaign", "source"] = "campaign"
+    id_case: Literal["keep", "ignore"] | None = None  # by default it is kept, with a warning where that matters
     owned: Any = None  # a path, or from Python a table
     unlabelled: Any = None  # likewise
     label: str | None = None
@@ -136,6 +146,7 @@ class DataSpec(Section):
     validation: Any = None
     pool: str | None = None
     accept: str | None = None
+    most_per: dict[str, Amount] = {}  # by column
     media: str | None = None
     unit: str | None = None
     size: str | None = None  # a column, or one amount for every record
@@ -249,6 +260,7 @@ class ConnectorSpec(Section):
     retries: Annotated[int, Field(ge=0, le=100)] = 5
     rate_limit: Annotated[float, BeforeValidator(_calls_a_second)] | None = None
     patience: Annotated[float, Field(ge=0)] = 300  # seconds of an outage to sit through
+    lead_time: Annotated[timedelta, BeforeValidator(_period)] | None = None  # from an order to its delivery
 
     @model_validator(mode="after")
     def _order_sizes(self) -> Self:
@@ -269,6 +281,9 @@ class SourceSpec(ConnectorSpec):
     price: Price | dict[str, Price]  # by value of split_by
     tiers: list[TierSpec] = []
     premium: Price | None = None
+    targeting: bool = True  # whether it may be asked for groups
+    in_parts: bool = True  # whether an agency can send the first records of an order early
+    min_order_size: str | None = None  # `min_order`, where that is an amount such as "8 hours"
     refunds: Annotated[
         list[Literal["rejected", "duplicate"]],
         BeforeValidator(lambda value: ["rejected"] * value if isinstance(value, bool) else _listed(value)),
@@ -293,6 +308,13 @@ class SourceSpec(ConnectorSpec):
     accept: str | None = None  # beside `[data] accept`
     licence: str | None = None
     expires: date | None = None  # the last day of the licence
+
+    @model_validator(mode="before")
+    @classmethod
+    def _smallest_order_in_units(cls, keys: Any) -> Any:
+        if isinstance(keys, Mapping) and isinstance(given := keys.get("min_order"), str) and not given.isdigit():
+            return {key: value for key, value in keys.items() if key != "min_order"} | {"min_order_size": given}
+        return keys
 
     @property
     def has_expired(self) -> bool:
@@ -331,6 +353,7 @@ class CampaignSpec(Section):
     budget: Money
     currency: Annotated[str, BeforeValidator(lambda code: str(code).upper()), AfterValidator(_currency_code)] = "USD"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    deadline: date | None = None  # the last day on which a delivery is of use
     data: DataSpec = DataSpec()
     require: list[RequireSpec] = []
     goal: ScoreGoalSpec | None = None

@@ -78,7 +78,7 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
 
 def follow_changes(opened: OpenLedger) -> None:
     """An edit or an erasure may have undone what the last run found, or done what it could not."""
-    run, is_met = opened.facts.runs[-1], not opened.view.counts.missing.any()
+    run, is_met = opened.facts.runs[-1], opened.view.counts.are_met
     if opened.spec.goal and run.detail.get("score") is not None:
         from acquire.engine.scoring.scorer import Scorer
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from acquire.diagnosis.verdicts import Verdicts
 from acquire.engine.approval import Approval, Ask, Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.buying.purchase import Purchase
-from acquire.engine.buying.trial import Trials
 from acquire.engine.goals import Goal
 from acquire.engine.interrupts import CtrlC
 from acquire.engine.orders.basket import PricedOrder
@@ -16,6 +16,8 @@ from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.steps import Buy, Decide, Quote, Stop, StopReason, Train
+from acquire.ledger.database import now
+from acquire.ledger.facts import OrderRow
 from acquire.vendors.connect import Sellers
 
 CTRL_C_MESSAGE = "Stopped by Ctrl-C. Run it again to resume."
@@ -46,7 +48,7 @@ class Loop:
         self.options, self.watcher, self.ctrl_c = options, watcher, CtrlC()
         self.approval = Approval(scorer.opened, watcher, options.yes, options.approve)
         self.orders = OrderDispatcher(scorer.opened, sellers, self.ctrl_c.pressed, run_log.say)
-        self.trials = Trials(market)
+        self.verdicts = Verdicts(scorer.opened, sellers, market.catalogues.values())
         self.model = CurrentModel(scorer)
         self.purchase: Purchase | None = None
 
@@ -60,22 +62,24 @@ class Loop:
                 self._receive()
                 if self.ctrl_c.pressed.is_set():
                     stop = Stop(StopReason.INTERRUPTED, CTRL_C_MESSAGE)
-                elif mistake := self.trials.mistake(is_final=False):
+                elif mistake := self.verdicts.mistake(is_final=False):
                     stop = Stop(StopReason.MISTAKE, mistake)
                 elif self.purchase:
                     stop = self._place(self.purchase)
                 elif not (self.orders.awaits_reply() and self.orders.wait(for_slow=False)):
                     stop = self._decide()
             self.orders.finish_calls()
-        return stop if stop.reason is StopReason.MISTAKE else replace(stop, hints=self.trials.hints())
+        return stop if stop.reason is StopReason.MISTAKE else replace(stop, hints=self.verdicts.hints())
 
     def _receive(self) -> None:
         receipts = self.orders.receive()
         if self.purchase:
             self.purchase.learn(receipts)
         self.orders.receiver.check_numbering()
-        for source, why in self.trials.failures():
+        for source, why in self.verdicts.failures():
             self.orders.receiver.health.set_aside(source, why)
+            if source.delivers_in_parts and source.open:
+                self.orders.cancel(list(source.open), "Its first records failed their trial.")
         self.run_log.show_progress()
 
     def _decide(self) -> Stop | None:
@@ -105,7 +109,7 @@ class Loop:
             return stop
         self.run_log.begin(step)
         self.model.prepare(self.market.sources)
-        self.purchase = Purchase(step, self.market, self.orders, self.trials, self.model)
+        self.purchase = Purchase(step, self.market, self.orders, self.verdicts, self.model)
         return None
 
     def _place(self, purchase: Purchase) -> Stop | None:
@@ -114,7 +118,7 @@ class Loop:
         if purchase.ended:
             self.run_log.end(purchase.ended)
             self.purchase = None
-            mistake = purchase.ended is not StopReason.MET and self.trials.mistake(is_final=True)
+            mistake = purchase.ended is not StopReason.MET and self.verdicts.mistake(is_final=True)
             return Stop(StopReason.MISTAKE, mistake) if mistake else None
         self.run_log.commit()
         if self.orders.wait(self.options.wait) or not self.orders.options or self.ctrl_c.pressed.is_set():
@@ -135,11 +139,20 @@ class Loop:
         return None
 
     def _waiting(self, quote: Quote | None) -> Stop:
-        awaited = [
-            f"{order.source} has delivered {order.delivered:,} of {order.count:,}"
-            + f" ({order.note})" * bool(order.note)
-            + ", and must be in the campaign file to be asked for the rest" * (order not in self.orders.options)
-            for order in self.market.accounts.open.values()
-        ]
+        awaited = [self._describe(order) for order in self.market.accounts.open.values()]
         ways = "Run it again later, pass --wait, or end an order with `acquire cancel`."
         return Stop(StopReason.DELIVERIES, f"Waiting for deliveries: {'; '.join(awaited)}. {ways}", quote)
+
+    def _describe(self, order: OrderRow) -> str:
+        words = f"{order.source} has delivered {order.delivered:,} of {order.count:,}"
+        if order.due:
+            words += (
+                f", and is late: it was due on {order.due.date()}"
+                if order.due < now()
+                else f", due on {order.due.date()}"
+            )
+        if order.note:
+            words += f" ({order.note})"
+        if order not in self.orders.options:
+            words += ", and must be in the campaign file to be asked for the rest"
+        return words

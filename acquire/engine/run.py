@@ -23,6 +23,7 @@ from acquire.ledger import access
 from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
+from acquire.vendors.catalogue import ask_sellers
 from acquire.vendors.checks import check_files
 from acquire.vendors.connect import Sellers, connect
 
@@ -51,7 +52,8 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
     with ExitStack() as stack:
         sellers = connect(opened, stack, faults)
         close_from_facts(sellers.all, opened)
-        market, scorer = Market(opened, sellers, faults), Scorer(opened, watcher.say)
+        market = Market(opened.view, opened.accounts, sellers, ask_sellers(sellers, opened.view, faults))
+        scorer = Scorer(opened, watcher.say)
         notes += check_files(sellers.overlap.stocks, sellers.overlap, opened.view, faults)
         for stock in market.overlap.stocks:
             stock.forget_keys()
@@ -90,7 +92,7 @@ def check(campaign: CampaignFile) -> dict[str, Any]:
                     "kind": source.rules.spec.kind,
                     "supply": None if source.supply == float("inf") else int(source.supply),
                 }
-                for source in market.sources
+                for source in found.sellers.sources
             ],
             "unfitting": [
                 {"source": stock.source.name, "column": column, "values": odd}

@@ -33,7 +33,7 @@ class RunLog:
         # The last score holds until this run has measured another.
         last = self.facts.runs[-1].detail if self.facts.runs and self.opened.spec.goal else {}
         detail = {key: last[key] for key in describe.OF_A_SCORE if key in last} | {
-            "sources": [source.name for source in market.sources]
+            "sources": [name for name, seller in market.by_name.items() if not seller.is_labeller]
         }
         self.row = RunRow(
             run=len(self.facts.runs) + 1, version=self.opened.version.version, inputs=inputs, detail=detail

@@ -70,6 +70,8 @@ class Quote:
     cost_high: float = 0
     cost_now: float = 0  # of this step alone
     chance: float | None = None
+    finish_date: str | None = None  # of a purchase; None if a slow source has no `lead_time`
+    cost_without_waiting: str | None = None  # if it waits for slow sources, and the others could do as much
     sources: list[dict[str, Any]] = field(default_factory=list)
     groups: list[dict[str, Any]] = field(default_factory=list)
     pools: list[dict[str, Any]] = field(default_factory=list)
@@ -107,7 +109,6 @@ class Buy:
     pools: tuple[str, ...] = ()  # the planner's, that it buys
     trial: str | None = None  # the source whose labels it is to check
     is_resumed: bool = False  # an earlier run began it
-    is_for_margins: bool = False  # it ends once the margins can be met together, whichever groups made that so
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """How much each group and pool has, and still needs."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from acquire.records.crossings import CellCounts, find_crossings
 from acquire.records.rules import RecordRules
 
 
@@ -15,11 +15,13 @@ class GroupCounts:
     def __init__(self, rules: RecordRules) -> None:
         self.rules, self.groups, pools = rules, len(rules.groups), [0] * len(rules.pools)
         self.names = [*(group.name for group in rules.groups), *(f"pool {name}" for name in rules.pools)]
-        self.named = sum(len(each.groups) for each in rules.sets if not each.quota.is_implied)  # these come first
+        self.named = sum(len(each.groups) for each in rules.sets)  # these come first
         # In records or, where `by_size`, in the campaign's unit.
         self.need = np.array([*(need for each in rules.all_sets for need in each.quota.needs), *pools], float)
         self.by_size = np.array([*(each.quota.by_size for each in rules.all_sets for _ in each.groups), *pools], bool)
         self.records, self.size = np.zeros(len(self.names), np.int64), np.zeros(len(self.names))
+        self.cells = [CellCounts(crossing) for crossing in find_crossings(rules.sets, rules.layers)]
+        self._size_moments = np.zeros(3)  # the number of records, the sum of their sizes, and of the squares
 
     @property
     def have(self) -> np.ndarray:
@@ -29,13 +31,33 @@ class GroupCounts:
     def missing(self) -> np.ndarray:
         return np.maximum(self.need - self.have, 0)
 
+    @property
+    def are_met(self) -> bool:
+        """Whether every group has its need, and some choice of the records meets all margins together."""
+        return not self.missing.any() and not self.unmet_crossings()
+
+    def unmet_crossings(self) -> list[CellCounts]:
+        missing = self.missing
+        return [cells for cells in self.cells if missing[cells.crossing.indices].any() or cells.fullest()[1].any()]
+
+    @property
+    def mean_size(self) -> float | None:
+        count, total, _ = self._size_moments
+        return float(total / count) if total else None
+
+    @property
+    def size_variance(self) -> float | None:
+        """Of a record's size, relative to its mean."""
+        count, total, squares = self._size_moments
+        return max(float(count * squares / total**2) - 1, 0) if count > 1 and total else None
+
     def describe(self, indices: Iterable[int] | None = None) -> list[dict[str, Any]]:
         """These groups, as `status` and quotes list them. By default, those that the campaign file names."""
-        have, unit = self.have.tolist(), {"unit": self.rules.size.unit}
+        have, need, unit = self.have.tolist(), self.need.tolist(), {"unit": self.rules.size.unit}
         return [
             {
                 "group": self.names[at],
-                "need": math.ceil(self.need[at]),
+                "need": need[at] if need[at] % 1 else int(need[at]),
                 "have": have[at] if have[at] % 1 else int(have[at]),
             }
             | (unit if self.by_size[at] else {})
@@ -47,12 +69,15 @@ class GroupCounts:
         weights = None if sizes is None else np.repeat(sizes, groups.shape[1])
         return np.bincount(groups.ravel() + 1, weights, len(self.names) + 1)[1:]
 
-    def add(self, groups: np.ndarray, sizes: np.ndarray | None) -> np.ndarray:
+    def add(self, groups: np.ndarray, sizes: np.ndarray | None, owners: np.ndarray | None = None) -> np.ndarray:
         """Count new valid records. Returns which of them a group still needed when they came."""
         needed = self.needed(groups, sizes, self.missing)
         self.records = self.records + self.hits(groups)
         if sizes is not None:
             self.size += self.hits(groups, sizes)
+            self._size_moments += len(sizes), sizes.sum(), sizes @ sizes
+        for cells in self.cells:
+            cells.add(groups, sizes, owners)
         return needed
 
     def needed(self, groups: np.ndarray, sizes: np.ndarray | None, missing: np.ndarray) -> np.ndarray:

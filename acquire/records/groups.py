@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,11 +83,13 @@ class GroupSet:
         self.picks = [each.match([cell[at] for cell in cells]) for at, each in enumerate(self.listed)]
         codes = self._codes(self.picks, len(cells))
         self.by_code, self.codes = np.argsort(codes), np.sort(codes)
+        self._places = {cell: place for place, cell in enumerate(cells)}
         self.groups = []
-        for cell, texts in zip(quota.cells, cells, strict=True):
+        for at, (cell, texts) in enumerate(zip(quota.cells, cells, strict=True), start):
             parts = [f"{column}={text}" for column, text in zip(quota.columns, texts, strict=True)]
             name = ", ".join([*parts, *filter(None, [quota.name or quota.where])]) or "all records"
-            self.groups.append(Group(name, dict(zip(quota.columns, cell, strict=True)), quota.where))
+            named = dict(zip(quota.columns, cell, strict=True))
+            self.groups.append(Group(name, named, quota.where, partial(self._has_values_of, at)))
 
     @property
     def columns(self) -> list[str]:
@@ -103,11 +105,32 @@ class GroupSet:
         places = np.searchsorted(self.codes, codes).clip(max=len(self.codes) - 1)
         return np.where(self.codes[places] == codes, self.by_code[places] + self.start, -1)
 
+    def place_of(self, group: Group) -> int | None:
+        """Which of these groups every record of `group` is in, if that is sure."""
+        if self.quota.where not in (None, group.where) or not all(name in group.values for name in self.quota.columns):
+            return None
+        return self._places.get(tuple(spell(group.values[name]) or "" for name in self.quota.columns))
+
+    def _has_values_of(self, index: int, table: pa.Table) -> np.ndarray:
+        combinations = Combinations(table, self.quota.columns)
+        return (self.number(combinations) == index)[combinations.rows]
+
     def _codes(self, picks: list[np.ndarray], count: int) -> np.ndarray:
         codes = np.zeros(count, np.int64)
         for each, pick in zip(self.listed, picks, strict=True):
             codes = codes * (len(each.texts) + 1) + pick + 1
         return codes
+
+
+def joint_group(parts: Sequence[Group]) -> Group:
+    """The records that are in all of these groups, which have other columns and the same condition, or none."""
+    named = {column: value for part in parts for column, value in part.values.items()}
+    names = [f"{column}={spell(value) or ''}" for part in parts[:-1] for column, value in part.values.items()]
+
+    def fits(table: pa.Table) -> np.ndarray:
+        return np.logical_and.reduce([part.fits(table) for part in parts if part.fits])
+
+    return Group(", ".join([*names, parts[-1].name]), named, parts[-1].where, fits)
 
 
 class GroupLayer:

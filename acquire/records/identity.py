@@ -36,7 +36,7 @@ class IdentityRules:
     """Makes the keys that `[data]` asks for."""
 
     def __init__(self, spec: CampaignSpec, gone: Mapping[str, SourceSpec] = {}) -> None:
-        self.id, self.media = spec.data.id, spec.data.media
+        self.id, self.media, self.ignores_case = spec.data.id, spec.data.media, spec.data.id_case == "ignore"
         scopes: list[tuple[str, str | None]] = [("validation", None), ("owned", None)]
         scopes += [(name, source.id_scope) for name, source in {**spec.sources, **gone}.items()]
         # The owners whose ids mean nothing elsewhere: the name of each, by its number.
@@ -89,6 +89,8 @@ class IdentityRules:
     def ids(self, table: pa.Table, as_written: bool = False) -> np.ndarray:
         """An e-mail address is one id in any case and spacing, unless `as_written`, as older erasures hashed it."""
         parts = [table[name] if name in table.column_names else pa.nulls(len(table)) for name in self.id]
+        if self.ignores_case and not as_written:
+            parts = [pc.utf8_lower(values.as_text(part)) for part in parts]
         if not as_written:
             parts = list(map(_with_plain_addresses, parts))
         key = hash_column(parts[0], loose=False) if parts else np.zeros(len(table), np.uint64)

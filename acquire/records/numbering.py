@@ -10,6 +10,7 @@ import pyarrow as pa
 from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.core.hashing import hash_column
+from acquire.records.bands import read_band
 from acquire.records.columns import PROVENANCE, RESERVED
 from acquire.records.rules import RecordRules
 from acquire.records.spelling import are_near
@@ -102,9 +103,13 @@ def _texts(column: pa.ChunkedArray) -> list[str]:
 
 
 def _in_one_spelling(one: pa.ChunkedArray, other: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    """Hashes that are equal where "M" stands beside "Male", or one side has a code for each of the other's words."""
+    """Hashes that are equal where "M" stands beside "Male", 33 beside "25-34", or a code beside its word."""
     ours, theirs = hash_column(one, loose=True), hash_column(other, loose=True)
     ours[values.is_missing(one)] = theirs[values.is_missing(other)] = 0
+    is_within = np.array([_one_holds_the_other(*pair) for pair in zip(_texts(one), _texts(other), strict=True)], bool)
+    if 2 * is_within.sum() > len(ours):  # the side with fewer values has the bands, and stands for both
+        bands = min(ours, theirs, key=lambda hashes: len(set(hashes)))
+        return np.where(is_within, bands, ours), np.where(is_within, bands, theirs)
     pairs = list(zip(ours.tolist(), theirs.tolist(), strict=True))
     if 2 * max(len(set(ours)), len(set(theirs))) <= len(pairs):
         partner: dict[int, int] = {}
@@ -117,6 +122,11 @@ def _in_one_spelling(one: pa.ChunkedArray, other: pa.ChunkedArray) -> tuple[np.n
     is_near = [are_near(*pair) for pair in zip(_texts(one), _texts(other), strict=True)]
     is_word = 2 * len(set(ours)) <= len(ours) or len(ours) < 10  # two names or addresses may be near by chance
     return ours, np.where(np.array(is_near, bool) & is_word, ours, theirs)
+
+
+def _one_holds_the_other(one: str, other: str) -> bool:
+    ours, theirs = read_band(one), read_band(other)
+    return bool(ours and theirs and ours != theirs and (ours.holds(theirs) or theirs.holds(ours)))
 
 
 def _agreement(ours: np.ndarray, theirs: np.ndarray) -> float:

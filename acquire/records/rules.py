@@ -293,6 +293,18 @@ class RecordRules:
                 groups[condition.fits(table, strict, source.dates), -1] = self.pool_index(name)
         return groups
 
+    def columns_of(self, group: Group) -> set[str]:
+        """Those that decide whether a record is of this group."""
+        conditions = [*self.pool_rules.values(), *(each.condition for each in self.all_sets if each.condition)]
+        named = next((each.columns for each in conditions if each.sql == group.where), []) if group.where else []
+        return {*group.values, *named}
+
+    def sure_to_count(self, group: Group) -> list[int]:
+        """The groups and pools that every record of this group is in."""
+        places = [(each.start, each.place_of(group)) for each in self.all_sets]
+        pools = [self.pool_index(name) for name, rule in self.pool_rules.items() if rule.sql == group.where]
+        return [start + place for start, place in places if place is not None] + pools
+
     def pool_index(self, name: str) -> int:
         return len(self.groups) + self.pools.index(name)
 

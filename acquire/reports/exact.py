@@ -3,7 +3,11 @@
 import numpy as np
 
 from acquire.records.counts import GroupCounts
+from acquire.records.crossings import CellCounts, Crossing
+from acquire.records.limits import running_totals
+from acquire.strategies.quotas.tables import distinct_cells
 
+ROUNDING = 1e-7  # of an amount in units
 Total = tuple[int, list[int]]  # of a requirement with margins: its records in all, and all its groups
 
 
@@ -25,7 +29,9 @@ def choose_exactly(
         for place, (total, within) in _totals(counts).items()
         if (found := int(np.isin(groups[chosen], within).any(axis=1).sum())) != total
     ]
-    worst = sorted(np.flatnonzero(got != counts.need), key=lambda at: -abs(got[at] - counts.need[at]))
+    worst = sorted(
+        np.flatnonzero(abs(got - counts.need) > 100 * ROUNDING), key=lambda at: -abs(got[at] - counts.need[at])
+    )
     return chosen, [*off, *(f"{counts.names[at]} has {got[at]:,.0f} of {counts.need[at]:,.0f}" for at in worst)]
 
 
@@ -38,8 +44,8 @@ def _amounts(counts: GroupCounts, groups: np.ndarray, sizes: np.ndarray | None, 
 def _totals(counts: GroupCounts) -> dict[str, Total]:
     found: dict[str, Total] = {}
     for each in counts.rules.sets:
-        if each.quota.total is not None:
-            found.setdefault(each.quota.place, (each.quota.total, []))[1].extend(range(each.start, each.stop))
+        if each.quota.total is not None and not each.quota.by_size:
+            found.setdefault(each.quota.place, (int(each.quota.total), []))[1].extend(range(each.start, each.stop))
     return found
 
 
@@ -80,7 +86,9 @@ def _how_many(counts: GroupCounts, groups: np.ndarray, is_bought: np.ndarray, he
 
 def _fewest(counts: GroupCounts, groups: np.ndarray, sizes: np.ndarray | None) -> np.ndarray:
     """For amounts in units: the earliest records that fill them, with none that every group can spare."""
-    chosen = counts.needed(groups, sizes, counts.need)
+    chosen = counts.needed(groups, sizes, _needs_apart(counts))
+    for cells in counts.cells:
+        chosen |= _for_table(cells.crossing, groups, sizes)
     spare = np.append(_amounts(counts, groups, sizes, chosen) - counts.need, np.inf)
     by_size = np.append(counts.by_size, False)
     for row in np.flatnonzero(chosen & (spare[groups] > 0).all(axis=1)):
@@ -88,4 +96,23 @@ def _fewest(counts: GroupCounts, groups: np.ndarray, sizes: np.ndarray | None) -
         if (spare[groups[row]] >= amounts).all():
             spare[groups[row]] -= amounts
             chosen[row] = False
+    return chosen
+
+
+def _needs_apart(counts: GroupCounts) -> np.ndarray:
+    """Of the groups that are in no crossed margins."""
+    needs = counts.need.copy()
+    for cells in counts.cells:
+        needs[cells.crossing.indices] = 0
+    return needs
+
+
+def _for_table(crossing: Crossing, groups: np.ndarray, sizes: np.ndarray | None) -> np.ndarray:
+    """The earliest records of each cell, up to its amount in a table that has the margins."""
+    counted = CellCounts(crossing)
+    counted.add(groups, sizes, None)
+    chosen, cells = crossing.cells_of(groups)
+    amounts = sizes[chosen] if crossing.by_size and sizes is not None else np.ones(len(cells))
+    before = running_totals(distinct_cells(cells)[1], amounts) - amounts
+    chosen[chosen] = before < counted.fullest()[0].at(cells) - ROUNDING
     return chosen

@@ -12,7 +12,8 @@ import pyarrow as pa
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from acquire.campaign import prices
-from acquire.campaign.spec import ANY_LABELLER, MOST_SOURCES, ConnectorSpec
+from acquire.campaign.sizes import RecordSize
+from acquire.campaign.spec import ANY_LABELLER, MOST_SOURCES, ConnectorSpec, SourceSpec
 from acquire.core import plugins, values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.hashing import stable_hash
@@ -20,7 +21,7 @@ from acquire.ledger.facts import OrderRow
 from acquire.records.labellers import LabellerRules
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
-from acquire.sources.base import Context, Source
+from acquire.sources.base import Context, Group, Source
 from acquire.sources.file import File
 from acquire.vendors.checks import check_file_columns
 from acquire.vendors.connector_thread import ConnectorThread
@@ -181,15 +182,20 @@ def _open_entry(rules: SourceRules, opened: OpenLedger, stack: ExitStack) -> lis
         source.stock = math.inf if stock is None else stock
         _attach(source, connector, opened)
     for source in sources:
-        if spec.premium is not None:
-            targets = () if spec.labelled_later else opened.view.rules.targets
-            groups = [group for group in targets if connector.call(connector.source.can_target, group)]
-            if not groups:
-                raise InputError(
-                    f"[sources.{rules.name}] premium: this source cannot target any of the campaign's groups."
-                )
-            source.options += [OrderOption(source, group) for group in groups]
+        source.options += [OrderOption(source, group) for group in _targets(source, connector, opened)]
     return sources
+
+
+def _targets(source: LiveSource, connector: ConnectorThread, opened: OpenLedger) -> list[Group]:
+    """The groups that it is asked for by name. Only an agency is taken to do that at its usual price."""
+    spec, has_premium = source.rules.spec, source.rules.spec.premium is not None
+    if not spec.targeting or not (has_premium or source.is_agency):
+        return []
+    named = [group for group in opened.view.rules.targets if has_premium or group.values or group.where]
+    groups = [] if spec.labelled_later else connector.call(lambda: list(filter(connector.source.can_target, named)))
+    if has_premium and not groups:
+        raise InputError(f"{source.rules.place} premium: this source cannot target any of the campaign's groups.")
+    return groups
 
 
 def _file_parts(file: File, rules: SourceRules, opened: OpenLedger) -> list[LiveSource]:
@@ -228,13 +234,24 @@ def _priced(name: str, price: str, rules: SourceRules, opened: OpenLedger, large
         name=name,
         origin=rules.name,
         rules=rules,
-        terms=spec,
+        terms=_with_smallest_order(spec, place, opened.view.counts.mean_size or largest, size),
         price_list=replace(price_list, largest=largest or 1),
         account=opened.accounts.of[name],
     )
     source.limit = math.inf if spec.limit is None else size.records(spec.limit, f"{place} limit")
     source.options.append(OrderOption(source))
     return source
+
+
+def _with_smallest_order(spec: SourceSpec, place: str, likely_size: float | None, size: RecordSize) -> SourceSpec:
+    """With a `min_order` that is an amount turned into records."""
+    if spec.min_order_size is None:
+        return spec
+    amount, by_size = size.need(spec.min_order_size, f"{place} min_order")
+    if by_size and not likely_size:
+        raise InputError(f"min_order is an amount, so give max_size, the most {size.unit} in one record.")
+    records = max(math.ceil(amount / likely_size - 1e-9) if by_size and likely_size else int(amount), 1)
+    return spec.model_copy(update={"min_order": min(records, spec.max_order or records)})
 
 
 def _open_labeller(rules: LabellerRules, opened: OpenLedger, stack: ExitStack) -> LiveLabeller:

@@ -89,6 +89,10 @@ class Seller:
         return OrderOption(self, has_lines=True)
 
     @cached_property
+    def _listed(self) -> dict[str | None, "OrderOption"]:
+        return {option.target: option for option in reversed(self.options)}
+
+    @cached_property
     def _further(self) -> dict[str | None, "OrderOption"]:
         return {}
 
@@ -97,10 +101,14 @@ class Seller:
         """With those that no sampler sees."""
         return [*self.options, *self._further.values(), *([self.lined] if self.takes_lines else [])]
 
+    def option_for_line(self, group: Group) -> "OrderOption":
+        """How this group is ordered beside others."""
+        return self.lined if self.takes_lines else self.option_for(group)
+
     def option_for(self, group: Group | None) -> "OrderOption":
         """How one group is ordered, which may be a cell that no requirement names."""
         target = target_of(group)
-        if known := next((option for option in self.options if option.target == target), None):
+        if known := self._listed.get(target):
             return known
         option = self._further.setdefault(target, OrderOption(self, group))
         option.group = group  # one that was read from the ledger has no `fits`
@@ -154,6 +162,20 @@ class LiveSource(Seller):
     @property
     def task(self) -> Literal["records", "candidates"]:
         return "candidates" if self.labellers else "records"
+
+    @property
+    def is_targeted(self) -> bool:
+        """Whether it can be asked for any of the campaign's groups."""
+        return len(self.options) > 1
+
+    @property
+    def is_agency(self) -> bool:
+        """Whether it collects to order."""
+        return self.is_slow and self.takes_lines
+
+    @property
+    def delivers_in_parts(self) -> bool:
+        return self.is_agency and self.rules.spec.in_parts
 
     @property
     def labeller(self) -> LiveLabeller | None:

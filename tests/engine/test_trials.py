@@ -76,7 +76,7 @@ def test_another_name_for_the_id_is_explained_and_rename_recovers_the_records(pa
 def test_no_large_order_follows_a_bad_delivery(project):
     project.write(
         'budget = 900\ndata.id = "id"\nrequire = [{ count = 400 }]\n'
-        'sources.agency = { type = "folder", path = "orders", settle = 0, price = 2 }'
+        'sources.agency = { type = "folder", path = "orders", settle = 0, price = 2, in_parts = false }'
     )
     project.run(code=4)
     ((key, count),) = project.rows("SELECT order_id, count FROM orders")

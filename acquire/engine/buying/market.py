@@ -2,46 +2,69 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from decimal import Decimal
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
-from acquire.core import values
-from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.money import NANO
+from acquire.engine.buying import timing
 from acquire.engine.buying.awaiting import AwaitingLabels
-from acquire.ledger.facts import Outcome
-from acquire.ledger.record_store import RECORD
-from acquire.records import spelling
-from acquire.records.columns import as_dicts, visible
+from acquire.ledger.facts import OrderRow, Outcome
 from acquire.records.counts import GroupCounts
+from acquire.records.crossings import CellCounts
 from acquire.records.history import OrderHistory
-from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
-from acquire.sources.base import Order
+from acquire.records.view import View
+from acquire.sources.base import Group
 from acquire.strategies.samplers import Estimate, cover, estimate
+from acquire.vendors.catalogue import Catalogue
 from acquire.vendors.connect import Sellers
-from acquire.vendors.files import FileOverlap
-from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption, Seller
+from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption
 
-WORTH_WAITING = 0.15  # the share of a purchase's cost that a slow source must save
 PRIOR_RECORDS = 5  # the weight of a first guess at a share
 
 
-class Market:
-    """Its methods change nothing. Arrays have a row for each option, and a column for each group and pool."""
+class Balance(Protocol):
+    """The accounts, as far as they can be read."""
 
-    def __init__(self, opened: OpenLedger, sellers: Sellers, faults: Faults) -> None:
-        self.opened, self.view, self.accounts, self.rules = opened, opened.view, opened.accounts, opened.view.rules
-        self.sources = sources = sellers.sources
-        self.labellers = sellers.labellers
-        self.by_name: dict[str, Any] = {seller.name: seller for seller in sellers.all}
-        self.connected = [source for source in self.by_name.values() if source.connector]
-        self.options = [option for source in sources for option in source.options]
+    @property
+    def budget(self) -> int: ...
+    @property
+    def spent(self) -> int: ...
+    @property
+    def committed(self) -> int: ...
+    @property
+    def left(self) -> int: ...
+    @property
+    def open(self) -> Mapping[int, OrderRow]: ...
+    def allowance(self, source: str, cap: int | None) -> float: ...
+
+
+@dataclass(frozen=True)
+class Need:
+    missing: np.ndarray  # of each group and pool, in its own unit
+    crossings: list[CellCounts]  # the margins that cannot yet be met together
+
+    def __bool__(self) -> bool:
+        return bool(self.missing.any() or self.crossings)
+
+
+class Market:
+    """It only reads. Arrays have a row for each option, and a column for each group and pool.
+
+    Sources are in the order of their names, so that their order in the campaign file changes nothing.
+    """
+
+    def __init__(
+        self, view: View, accounts: Balance, sellers: Sellers, catalogues: Mapping[LiveSource, Catalogue]
+    ) -> None:
+        self.view, self.accounts, self.rules, self.catalogues = view, accounts, view.rules, catalogues
+        self.sources, self.labellers = sorted(sellers.sources, key=lambda source: source.name), sellers.labellers
+        self.by_name: dict[str, Any] = sellers.by_name
+        self.overlap = sellers.overlap
+        self.options = [option for source in self.sources for option in source.options]
         self.index = {option: number for number, option in enumerate(self.options)}
-        self.overlap = FileOverlap(list(dict.fromkeys(source.file.whole for source in sources if source.file)))
         self._awaiting: dict[tuple[LiveSource, LiveLabeller], AwaitingLabels] = {}
         self.possible = np.array([self._possible(option) for option in self.options], bool).reshape(
             -1, len(self.counts.names)
@@ -49,17 +72,8 @@ class Market:
         # Every valid record counts toward these, if its source can supply them at all, so there is no share to learn.
         everything = [not (group.values or group.where) for group in self.rules.groups]
         self.takes_all = np.array(everything + [not self.rules.pool_rules] * len(self.rules.pools))
-        self.claims: dict[OrderOption, np.ndarray] = {}
-        for source in sources:
-            with faults.gathering(), error_context(source.rules.place):
-                self._ask_meter(source)
-                claims = {option: self._claims(option) for option in source.options}
-                self.claims |= {option: shares for option, shares in claims.items() if not np.isnan(shares).all()}
-        for labeller in self.labellers:
-            with faults.gathering(), error_context(labeller.rules.place):
-                if labeller.connector and (rows := self._sample(labeller)):
-                    labeller.connector.call(labeller.connector.source.check_records, rows)
-                    self._ask_meter(labeller, rows)
+        claims = {option: self._claims(option) for option in self.options}
+        self.claims = {option: shares for option, shares in claims.items() if not np.isnan(shares).all()}
 
     @property
     def counts(self) -> GroupCounts:
@@ -82,17 +96,22 @@ class Market:
     def is_slow(self, option: OrderOption) -> bool:
         return any(party.source.is_slow for party in option.parties)
 
-    def is_promised(self, wanted: np.ndarray) -> bool:
-        """Whether a file holds, or a source claims to hold, any record of the groups marked."""
-        stocks = [stock.stock.sum(axis=0) for stock in self.overlap.stocks]
-        return any((amounts[wanted] > 0).any() for amounts in [*stocks, *self.claims.values()])
-
     def missing(self, own: dict[str, int], with_counts: bool = True, cells: Mapping[int, int] = {}) -> np.ndarray:
         """What the requirements lack, in their own units, and what pools and cells lack of `own` and `cells`."""
         pools = np.array([own.get(pool, 0) for pool in self.rules.pools]) - self.counts.records[self.counts.groups :]
         missing = np.append(self.counts.missing[: self.counts.groups] * with_counts, pools)
         missing[list(cells)] = list(cells.values()) - self.counts.records[list(cells)]
         return missing.clip(0)
+
+    def need(self, own: dict[str, int] | None = None, with_counts: bool = True, cells: Mapping[int, int] = {}) -> Need:
+        """What is `missing`, and the margins that are still to be met together."""
+        return Need(self.missing(own or {}, with_counts, cells), self.counts.unmet_crossings() if with_counts else [])
+
+    def calls_for_plan(self, need: Need, closed: Collection[str]) -> bool:
+        """Whether there is more to decide than which instant source to draw from."""
+        sources = [source for source in self.sources if source.name not in closed]
+        special = [source for source in sources if source.is_targeted or self.is_slow(source.options[0])]
+        return bool(need.crossings) or any(map(self.source_supply, special))
 
     def in_records(self, missing: np.ndarray, caution: float = 1) -> np.ndarray:
         """The records for an amount in units are a guess, which `caution` scales."""
@@ -115,56 +134,83 @@ class Market:
 
     def shares(self) -> np.ndarray:
         """The chance that a query brings a new record of each group; NaN where it is unknown."""
-        shares = np.full(self.possible.shape, np.nan)
-        for row, option in zip(shares, self.options, strict=True):
-            if self.is_counted(option.source):
-                stock, rows = self._stock(option.source)
-                row[:] = np.minimum(stock / max(rows, 1), 1)
-                continue
+        return np.array([self.shares_of(option) for option in self.options]).reshape(self.possible.shape)
+
+    def shares_of(self, option: OrderOption) -> np.ndarray:
+        if self.is_counted(option.source):
+            stock, rows = self.stock(option.source)
+            shares = np.minimum(stock / max(rows, 1), 1)
+        else:
             history = self.history(option)
-            row[self.takes_all] = (history.hits[self.takes_all] + 1) / (history.queries + 1)
+            shares = np.where(self.takes_all, (history.hits + 1) / (history.queries + 1), np.nan)
             if option in self.claims:
-                row[:] = np.where(np.isnan(self.claims[option]), row, self.claims[option])
-        return np.where(self.possible, shares, 0)
+                shares = np.where(np.isnan(self.claims[option]), shares, self.claims[option])
+        return np.where(self.possible[self.index[option]], shares, 0)
+
+    def even_shares(self) -> np.ndarray:
+        """What a source is taken to send, if nothing is known of it or of any other."""
+        even = [1 / max(len(each.groups), 2) for each in self.rules.all_sets for _ in each.groups]
+        return np.array(even + [1 / len(self.rules.pools) for _ in self.rules.pools])
 
     def likely_shares(self) -> np.ndarray:
         """With each unknown share guessed from the option's own history, and at first from all the records held."""
-        even = [1 / max(len(each.groups), 2) for each in self.rules.all_sets for _ in each.groups]
-        even += [1 / len(self.rules.pools) for _ in self.rules.pools]
-        held = self.view.owned.counted.sum() + sum(
-            found[: Outcome.DUPLICATE].sum() for found in self.view.outcomes.values()
-        )
-        shares, prior = self.shares(), (self.counts.records + np.array(even)) / (held + 1)
+        bought = sum(found[: Outcome.DUPLICATE].sum() for found in self.view.outcomes.values())
+        prior = (self.counts.records + self.even_shares()) / (self.view.owned.counted.sum() + bought + 1)
+        shares = self.shares()
         for row, option in zip(shares, self.options, strict=True):
             history = self.history(option)
             guess = (history.hits + PRIOR_RECORDS * prior) / (history.queries + PRIOR_RECORDS)
             row[:] = np.where(np.isnan(row), np.minimum(guess, 1), row)
         return shares
 
+    def awaited(self) -> list[tuple[LiveSource, Group | None, float]]:
+        """What the open orders have yet to bring: from which source, of which group if any, and how many records."""
+        sources, awaited = {source.name: source for source in self.sources}, []
+        for order in self.accounts.open.values():
+            if order.task == "candidates" or not (source := sources.get(order.origin)):
+                continue
+            to_come = max(order.count - order.delivered, 0)
+            if lacking := [max(line.count - line.delivered, 0) for line in order.lines]:
+                part = min(to_come / max(sum(lacking), 1), 1)
+                awaited += [(source, line.group, part * each) for line, each in zip(order.lines, lacking, strict=True)]
+            else:
+                awaited.append((source, next(iter(order.asked_for), None), to_come))
+        return awaited
+
     def on_order(self) -> np.ndarray:
         """The records of each group that the open orders are likely to bring."""
         expected = np.zeros(len(self.counts.names))
-        awaited = [order for order in self.accounts.open.values() if order.task != "candidates"]
-        for option, shares in zip(self.options, self.likely_shares(), strict=True) if awaited else ():
-            for order in awaited:
-                if (order.origin, order.target) == (option.source.name, option.target):
-                    is_chosen = order.task == "labels" and not self.rules.sorts_by_label and self.counts.missing.any()
-                    wanted = self.counts.missing / self.counts.missing.max() if is_chosen else shares
-                    expected += max(order.count - order.delivered, 0) * wanted
+        if not (awaited := self.awaited()):
+            return expected
+        shares, missing = self.likely_shares(), self.counts.missing
+        for source, group, count in awaited:
+            if group:
+                expected[self.rules.sure_to_count(group)] += count
+            elif source.labeller and not self.rules.sorts_by_label and missing.any():  # they were chosen to fit
+                expected += count * missing / missing.max()
+            else:
+                expected += count * shares[self.index[source.options[0]]]
         return expected
 
     def supply(self, option: OrderOption) -> float:
-        source = option.source
-        supply = source.supply if option.is_open else 0
+        """The records that it can still be asked for."""
+        if option.sold_out and not option.source.labeller:
+            return 0
+        left = self.catalogues[option.source].left([option.group])[0] if option.group else np.nan
+        return float(np.fmin(self._within_caps(option, self.source_supply(option.source)), left))
+
+    def source_supply(self, source: LiveSource) -> float:
+        """Of all its options together."""
+        blind = source.options[0]
+        has_ended = source.closed or (source.is_agency and (blind.sold_out or source.lined.sold_out))
+        supply = 0 if has_ended else min(source.supply, self.catalogues[source].left_in_all())
         if source.labeller:
-            supply = supply + self.awaiting_labels(source).count if option.parties[1].is_open else 0
-        for party in option.parties:
-            if party.source.cap is not None and (price := self._tiers(party)[0][1]):
-                money = (
-                    self.accounts.allowance(party.source.name, party.source.cap) - party.prices.fee - party.prices.setup
-                )
-                supply = min(supply, max(money, 0) * NANO * (1 + 1e-12) // price)
-        return supply
+            unsold = 0 if blind.sold_out else supply
+            supply = unsold + self.awaiting_labels(source).count if source.labeller.option.is_open else 0
+        return self._within_caps(blind, supply) if timing.is_in_time(blind, self.view.spec.deadline) else 0
+
+    def largest_order(self, option: OrderOption) -> float:
+        return np.inf if option.source.labeller else option.largest_order(self.accounts.budget)
 
     def problem(
         self, needs: np.ndarray, shares: np.ndarray | None = None, closed: Collection[OrderOption] = ()
@@ -176,7 +222,7 @@ class Market:
         # A group that every vendor says it lacks is not hunted for, unless one of them has been seen to be wrong.
         seen = np.array([self.history(option).hits > 0 for option in options]) & claimed[:, None]
         needs = needs * (self.possible & ((shares != 0) | seen) & (supply > 0)[:, None]).any(axis=0)
-        tiers = [self._query_prices(option, needs, row) for option, row in zip(options, shares, strict=True)]
+        tiers = [self.query_prices(option, needs, row) for option, row in zip(options, shares, strict=True)]
         files = [option.source.file for option in options]
         return {
             "needs": needs,
@@ -187,9 +233,7 @@ class Market:
             "claimed": claimed,
             "population": [file.size if file and file.file.replace else np.inf for file in files],
             "min_order": [max(party.source.terms.min_order for party in option.parties) for option in options],
-            "max_order": [
-                np.inf if option.source.labeller else option.largest_order(self.accounts.budget) for option in options
-            ],
+            "max_order": list(map(self.largest_order, options)),
             "fees": np.array([sum(party.prices.fee for party in option.parties) * NANO for option in options]),
             "setup": np.array([sum(party.prices.setup for party in option.parties) * NANO for option in options]),
             "slow": [self.is_slow(option) or bool(option.source.labeller) for option in options],
@@ -239,35 +283,13 @@ class Market:
             prices.append(np.diff(np.append(starts, np.inf).clip(start, start + count)) @ rates / count)
         return prices + problem["fees"] / np.minimum(problem["max_order"], count)
 
-    def not_worth_waiting(self, needs: np.ndarray, without: Collection[str] = ()) -> frozenset[str]:
-        """The slow sources that the others can do without, at little more cost and within the budget."""
-        unused = set(without)
-        slow = {option.source.name: None for option in self.options if self.is_slow(option) and self.supply(option)}
-        if slow and needs.any() and not all(map(self.is_slow, self.options)):
-            least = self.cheapest_mix(needs, self.options_of(unused))[1]
-            for name in reversed(slow):
-                cost = self.cheapest_mix(needs, self.options_of({*unused, name}))[1]
-                if (1 - WORTH_WAITING) * cost <= least < np.inf and (
-                    cost <= self.accounts.left * NANO or cost <= least
-                ):
-                    unused.add(name)
-        return frozenset(unused)
-
     def options_of(self, names: Collection[str]) -> set[OrderOption]:
         return {option for option in self.options if option.source.name in names}
-
-    def values_that_came(self) -> list[str]:
-        """Sentences on the values that sources have sent and no requirement lists."""
-        return [
-            f"{source.name} has sent {column} = {spelling.describe_values(odd)}."
-            for source, arrivals in self.view.arrivals.items()
-            for column, odd in spelling.unfitting(self.rules.sets, arrivals.values).items()
-        ]
 
     def _in_files(self) -> np.ndarray:
         """As `most_in_files`, but a record counts once for each file that has it."""
         counted = np.array([self.is_counted(option.source) for option in self.options], bool)
-        stock = sum(self._stock(source)[0] for source in self.sources if self.is_counted(source))
+        stock = sum(self.stock(source)[0] for source in self.sources if self.is_counted(source))
         return np.where((self.possible & ~counted[:, None]).any(axis=0), np.inf, stock)
 
     def _in_two_files(self, queries: np.ndarray) -> np.ndarray | int:
@@ -278,7 +300,7 @@ class Market:
                 planned[option.source.rules] += count, option.source.file.left * (not option.group)
         return self.overlap.counted_twice({rules: min(n / max(left, 1), 1) for rules, (n, left) in planned.items()})
 
-    def _stock(self, source: LiveSource) -> tuple[np.ndarray, float]:
+    def stock(self, source: LiveSource) -> tuple[np.ndarray, float]:
         """A counted source's new records of each group, and its rows, with any that only await their labels."""
         assert source.file
         stock, rows = source.file.stock, source.file.size if source.file.file.replace else source.file.left
@@ -286,12 +308,20 @@ class Market:
             return stock + held.hits, rows + held.count
         return stock, rows
 
+    def _within_caps(self, option: OrderOption, supply: float) -> float:
+        for party in option.parties:
+            if party.source.cap is not None and (price := self._tiers(party)[0][1]):
+                allowance = self.accounts.allowance(party.source.name, party.source.cap)
+                money = max(allowance - party.prices.fee - party.prices.setup, 0)
+                supply = min(supply, money * NANO * (1 + 1e-12) // price)
+        return supply
+
     def _tiers(self, option: OrderOption) -> list[tuple[int, float]]:
         source = option.source
         tiers = option.prices.ahead(source.account.bought, self.mean_size(source) if source.price_list.per_unit else 1)
         return [(start, price + source.metered) for start, price in tiers]
 
-    def _query_prices(self, option: OrderOption, needs: np.ndarray, shares: np.ndarray) -> list[tuple[int, float]]:
+    def query_prices(self, option: OrderOption, needs: np.ndarray, shares: np.ndarray) -> list[tuple[int, float]]:
         """By tier. A source whose orders get lost is dearer by as much."""
         tiers = [(start, price / option.source.reliability) for start, price in self._tiers(option)]
         if not option.source.labeller:
@@ -318,48 +348,6 @@ class Market:
         return np.array(possible) & (np.arange(len(possible)) == rules.targets[option.group] if option.group else True)
 
     def _claims(self, option: OrderOption) -> np.ndarray:
-        connector, given, targets = option.source.connector, option.source.rules.spec.shares, self.rules.targets
-        claims = np.full(len(self.counts.names), np.nan)
-        with error_context(f"[sources.{option.source.rules.name}] shares"):
-            if option.group:
-                claims[targets[option.group]] = 1
-            elif isinstance(given, dict):
-                indices = {"".join(values.fold(name).split()): index for index, name in enumerate(self.counts.names)}
-                for name, share in given.items():
-                    if (index := indices.get("".join(values.fold(name).split()))) is None:
-                        raise InputError(f'there is no group "{name}".{suggest(name, self.counts.names)}')
-                    claims[index] = share
-            elif connector and given is None and targets:
-                said = connector.call(connector.source.shares, list(targets))
-                claims[list(targets.values())] = np.nan if said is None else said
-                for each in (each for each in self.rules.sets if any(column.bands for column in each.listed)):
-                    mine = claims[each.start : each.stop]
-                    mine[mine == 0] = np.nan  # it looked for the band's name, and may well have numbers within it
-            if (wrong := (claims < 0) | (claims > 1)).any():
-                raise InputError(f"{claims[wrong][0]} is not a chance from 0 to 1.")
-        return claims
-
-    def _ask_meter(self, seller: Seller, rows: list[dict[str, Any]] | None = None) -> None:
-        """What a metered connector would add to a record's price or, given some `rows`, to an answer's."""
-        if (connector := seller.connector) and connector.has("worst_case"):
-            order = Order("", len(rows) if rows else 10, records=rows)
-            seller.worst_metered = seller.worst_metered_cost(order) * NANO / order.count
-            seller.likely_metered = (
-                float(Decimal(str(connector.call(connector.source.likely_cost, order)))) / order.count
-            )
-
-    def _sample(self, labeller: LiveLabeller, count: int = 20) -> list[dict[str, Any]]:
-        """Records like those that it will be sent: some that the campaign has, or else some of a file's."""
-        stored, sources = self.view.stored, [each for each in self.sources if labeller.rules.may_label(each.origin)]
-        if len(held := np.flatnonzero(stored.usable & stored.is_from(*(source.origin for source in sources)))):
-            table = stored.for_labeller(held[_spread(len(held), count)])
-        elif file := next((source.file for source in sources if source.file and source.labeller), None):
-            table = next(file.whole.tables(whole=True))[1]
-            table = table.take(_spread(len(table), count))
-        else:
-            return []
-        return [{RECORD: number} | row for number, row in enumerate(as_dicts(visible(table)))]
-
-
-def _spread(size: int, count: int) -> np.ndarray:
-    return np.linspace(0, size - 1, min(count, size)).astype(int)
+        if not option.group:
+            return self.catalogues[option.source].claims
+        return np.where(np.arange(len(self.counts.names)) == self.rules.targets[option.group], 1, np.nan)

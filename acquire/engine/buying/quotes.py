@@ -1,15 +1,20 @@
-"""What a purchase is likely to cost, and what a campaign that stops short would still take."""
+"""The quote for a purchase, and what a campaign that stops short would still take."""
 
 import math
 from collections.abc import Collection
+from datetime import date
 from typing import Any
 
 import numpy as np
 
 from acquire.core.errors import listed
 from acquire.core.money import NANO, about, from_nanos
-from acquire.engine.buying.market import Market
+from acquire.diagnosis.findings import values_that_came
+from acquire.engine.buying import timing
+from acquire.engine.buying.costing import Costing, cost_of
+from acquire.engine.buying.market import Market, Need
 from acquire.engine.steps import Quote, Stop, StopReason
+from acquire.ledger.database import now
 
 
 def blank_quote(market: Market, action: Any, **fields: Any) -> Quote:
@@ -17,95 +22,59 @@ def blank_quote(market: Market, action: Any, **fields: Any) -> Quote:
     return Quote(action, market.accounts.left, market.view.spec.currency, assumptions=assumptions, **fields)
 
 
-def purchase_quote(
-    market: Market, action: Any, missing: np.ndarray, without: Collection[str] = (), barred: Collection[str] = ()
-) -> Quote:
-    """For what is missing, less what the open orders are likely to bring."""
-    spec, left = market.view.spec, market.accounts.left
-    needs = np.ceil(market.in_records(missing) - market.on_order() - 1e-9).clip(0).astype(np.int64)
-    awaited = [
-        f"{spec.show(from_nanos(market.accounts.committed))} of open orders is counted on, and is not in this quote."
-    ]
-    warnings = awaited * bool(market.accounts.open)
-    if not needs.any() or not market.options:
-        return blank_quote(market, action, warnings=warnings)
-    shares = market.likely_shares() if needs[market.counts.groups :].any() else None
-    found, short = market.estimate(needs, shares, market.options_of(without))
-    is_known, cost, high = math.isfinite(found.cost), found.cost, found.high
-    sources: list[dict[str, Any]] = []
-    stated = market.shares()[:, needs > 0]
-    for option, queries, spend, row in zip(market.options, found.queries, found.spend, stated, strict=True):
-        is_unknown, can_help = np.isnan(row).any(), row.any()
-        untried = is_unknown and not market.history(option).queries
-        # Without an estimate, any source that is open may be used.
-        may_be_used = queries >= 0.5 or (market.supply(option) > 0 and (is_unknown or (not is_known and can_help)))
-        if option.source.name not in without and may_be_used:
-            counts = (
-                {"queries": round(queries), "spend": about(spend)} if is_known else {"queries": None, "spend": None}
-            )
-            sources.append(
-                {
-                    "source": option.source.name,
-                    "group": option.group_name,
-                    **counts,
-                    "known": not untried,
-                    "slow": market.is_slow(option),
-                }
-            )
-            # Until a meter has been read, it may come to its worst case.
-            high += queries * sum(
-                p.source.worst_metered - p.source.metered for p in option.parties if not p.source.account.metered
-            )
-    shown = [at for at in range(market.counts.groups) if at < market.counts.named or missing[at]]
-    groups = [
-        group
-        | {"price": about(found.prices[at]) if is_known else None, "short": int(short[at])}
-        | {"unproven": int(found.unproven[at])}
-        | ({"need": int(group["have"] + missing[at])} if at >= market.counts.named else {})
-        for at, group in zip(shown, market.counts.describe(shown), strict=True)
-    ]
-    reasons = []
+def purchase_quote(market: Market, action: Any, need: Need, barred: Collection[str] = ()) -> Quote:
+    """For what is needed, less what the open orders are likely to bring."""
+    show, left = market.view.spec.show, market.accounts.left
+    warnings, reasons = [], []
+    if market.accounts.open:
+        committed = show(from_nanos(market.accounts.committed))
+        warnings.append(f"{committed} of open orders is counted on, and is not in this quote.")
+    found = cost_of(market, need, barred) if need else None
+    finish = _finish_date(market, found)
+    if not found:
+        return blank_quote(market, action, warnings=warnings, finish_date=finish and finish.isoformat())
+
+    groups, is_known = _groups(market, need, found), math.isfinite(found.cost)
     if lacking := [f"{group['short']:,} of {group['group']}" for group in groups if group["short"]]:
         reasons.append(f"The sources cannot supply enough. Short will be: {listed(lacking)}.{_own_limits(market)}")
-    if (least := cost if is_known else found.low) > left * NANO * (1 + 1e-9):
+    if (least := found.cost if is_known else found.low) > left * NANO * (1 + 1e-9):
         size = "about" if is_known else "at least"
-        reasons.append(
-            f"Finishing would cost {size} {spec.show(least)}, and the budget leaves {spec.show(from_nanos(left))}."
-        )
-    unproven = [f"{group['unproven']:,} of {group['group']}" for group in groups if group["unproven"]]
-    if unproven and not np.isnan(stated).any(axis=1).all():  # it says nothing new where no source is known
+        reasons.append(f"Finishing would cost {size} {show(least)}, and the budget leaves {show(from_nanos(left))}.")
+    if unproven := [f"{group['unproven']:,} of {group['group']}" for group in groups if group["unproven"]]:
         warnings.append(
             f"Beyond what the sources are known to hold, this needs {listed(unproven)}. "
             "If those of unknown shares lack them, it will end short."
         )
-    if not is_known and (seen := needs * (found.unproven < needs - short)).any():
-        part = market.estimate(seen, shares, market.options_of(without))[0]
-        if math.isfinite(part.cost) and part.cost > found.low:
-            (reasons if part.cost > left * NANO and not reasons else warnings).append(
-                f"If the sources of unknown shares are like the others, the groups seen so far will alone cost about "
-                f"{spec.show(part.cost)} ({spec.show(part.low)} to {spec.show(part.high)})."
-            )
-    if not is_known:
-        warnings += market.values_that_came()
-    if slow := sorted(
-        name for name in without if name not in barred and market.is_slow(market.by_name[name].options[0])
-    ):
-        warnings.append(
-            f"{listed(slow)} is not used: it takes time to deliver, and would save little. "
-            "If the others prove dearer or run out, a new quote comes first."
+    if part := found.of_groups_seen:
+        (reasons if part.cost > left * NANO and not reasons else warnings).append(
+            f"If the sources of unknown shares are like the others, the groups seen so far will alone cost about "
+            f"{show(part.cost)} ({show(part.low)} to {show(part.high)})."
         )
-    sources.sort(key=lambda source: -float(source["spend"] or 0))
-    costs = {"cost": cost, "cost_now": cost, "cost_low": found.low, "cost_high": high if is_known else math.inf}
-    return blank_quote(market, action, **costs, sources=sources, groups=groups, short=reasons, warnings=warnings)
+    if not is_known:
+        warnings += values_that_came(market.view)
+    return blank_quote(
+        market,
+        action,
+        cost=found.cost,
+        cost_now=found.cost,
+        cost_low=found.low,
+        cost_high=found.high,
+        finish_date=finish and finish.isoformat(),
+        cost_without_waiting=about(found.at_once) if found.slow else None,
+        sources=sorted(found.sources, key=lambda source: -float(source["spend"] or 0)),
+        groups=groups,
+        short=reasons,
+        warnings=warnings + _on_waiting(market, found, finish, barred),
+    )
 
 
 def shortfall(market: Market, reason: StopReason, why: str) -> Stop:
     """Says what the requirements lack, and about what finishing would cost."""
-    show, missing = market.view.spec.show, market.missing({})
-    quote = purchase_quote(market, "none", missing)
+    show, quote = market.view.spec.show, purchase_quote(market, "none", market.need())
     groups = [group for group in quote.groups or market.counts.describe() if group["have"] < group["need"]]
-    names = listed([f"{group['group']} has {group['have']:,.0f} of {group['need']:,}" for group in groups])
-    sentences, beyond = [why, f"Short: {names}."], [group for group in groups if group.get("short")]
+    names = [f"{group['group']} has {group['have']:,.0f} of {group['need']:,}" for group in groups]
+    sentences = [why, f"Short: {listed(names)}." if names else _lacking_together(market)]
+    beyond = [group for group in quote.groups if group["short"]]
     is_unpriced = bool(beyond)
     if reason is StopReason.SUPPLY and any(source.closed for source in market.by_name.values()):
         sentences[0] = ""  # the status names the source that was set aside, which may well have the records
@@ -117,14 +86,15 @@ def shortfall(market: Market, reason: StopReason, why: str) -> Stop:
     elif quote.cost:
         what = "Buying what is still on sale" if is_unpriced else "Finishing"
         low, high = show(quote.cost_low), show(quote.cost_high)
-        sentences.append(f"{what} would cost about {show(quote.cost)}{f' ({low} to {high})' * (low != high)}.")
+        likely = "" if low == high else f" ({low} to {high})"
+        sentences.append(f"{what} would cost about {show(quote.cost)}{likely}.")
     if beyond:
-        count = sum(group["short"] for group in beyond)
+        count = _records_short(market, beyond)
         sentences.append(
             f"{count:,} of the missing records cannot be had{_going_rate(market, beyond)}.{_own_limits(market)}"
         )
     if any(not group["have"] for group in groups):
-        sentences += market.values_that_came()
+        sentences += values_that_came(market.view)
     message = " ".join(filter(None, sentences))
     return Stop(
         reason,
@@ -132,6 +102,78 @@ def shortfall(market: Market, reason: StopReason, why: str) -> Stop:
         blank_quote(market, "none", reason=why, groups=quote.groups, short=[message]),
         None if is_unpriced else about(quote.cost),
     )
+
+
+def _groups(market: Market, need: Need, found: Costing) -> list[dict[str, Any]]:
+    """Those of the requirements, and any of the goal's that this purchase is for."""
+    counts = market.counts
+    shown = [at for at in range(counts.groups) if at < counts.named or need.missing[at]]
+    groups = counts.describe(shown)
+    for at, group in zip(shown, groups, strict=True):
+        group |= {"price": about(found.prices[at]), "short": int(found.short[at]), "unproven": int(found.unproven[at])}
+        if at >= counts.named:
+            group["need"] = int(group["have"] + need.missing[at])
+    return groups
+
+
+def _finish_date(market: Market, found: Costing | None) -> date | None:
+    """When the last order would come, if none of its records need replacing. None if a source has no `lead_time`."""
+    dates: list[date | None] = [now().date()]
+    for order in market.accounts.open.values():
+        if order.ticket:
+            dates.append(order.due and order.due.date())
+    for source in found.slow if found else ():
+        is_tried_first = source.rules.spec.trial and not source.account.delivered and not source.delivers_in_parts
+        dates.append(timing.due_date(source.options[0], orders=2 if is_tried_first else 1))
+    return None if None in dates else max(filter(None, dates))
+
+
+def _on_waiting(market: Market, found: Costing, finish: date | None, barred: Collection[str]) -> list[str]:
+    spec, sentences = market.view.spec, []
+    if found.slow:
+        names = listed([source.name for source in found.slow])
+        if finish:
+            sentences.append(f"It should finish on {finish}, or one delivery later if records must be replaced.")
+        else:
+            sentences.append(f"For a finishing date, give the lead_time of {names}.")
+        if finish and spec.deadline and finish > spec.deadline:
+            sentences.append(f"That is past the deadline, {spec.deadline}.")
+        if math.isfinite(found.at_once):
+            sentences.append(f"Not waiting for {names} would cost about {spec.show(found.at_once)}.")
+    unused = [source for source in market.sources if source not in found.slow and source.name not in barred]
+    if slow := [each.name for each in unused if market.is_slow(each.options[0]) and market.source_supply(each)]:
+        sentences.append(
+            f"Not used: {listed(slow)}, which would save little or nothing. "
+            "If the others prove dearer or run out, a new quote comes first."
+        )
+    return sentences + _too_slow(market)
+
+
+def _too_slow(market: Market) -> list[str]:
+    deadline = market.view.spec.deadline
+    late = [source.name for source in market.sources if not timing.is_in_time(source.options[0], deadline)]
+    return [f"An order to {listed(late)} would come after the deadline, {deadline}, so none is placed."] if late else []
+
+
+def _lacking_together(market: Market) -> str:
+    counts, sentences = market.counts, []
+    for cells in market.need().crossings:
+        quota, fullest = cells.crossing.margins[0].quota, cells.fullest()[0].amounts.sum()
+        sentences.append(
+            f"Each margin of {quota.place} is met, but together they allow only {fullest:,.0f} of {quota.total:,.0f} "
+            f"{counts.rules.size.unit if quota.by_size else 'records'}."
+        )
+    return " ".join(sentences)
+
+
+def _records_short(market: Market, beyond: list[dict[str, Any]]) -> int:
+    """One record is short in each of the margins that cross, and counts once."""
+    short = {group["group"]: group["short"] for group in beyond}
+    for cells in market.counts.cells:
+        for margin in cells.crossing.margins[1:]:
+            for group in margin.groups:
+                short.pop(group.name, None)
+    return int(sum(short.values()))
 
 
 def _going_rate(market: Market, beyond: list[dict[str, Any]]) -> str:
@@ -154,4 +196,5 @@ def _own_limits(market: Market) -> str:
         if getattr(source, key) is not None
     ]
     found += [f"{name} is excluded" for name, source in sources if source.exclude]
-    return f" In the campaign file, {listed(found)}." if found else ""
+    sentences = [f"In the campaign file, {listed(found)}."] if found else []
+    return "".join(f" {sentence}" for sentence in sentences + _too_slow(market))

@@ -7,7 +7,6 @@ import numpy as np
 from acquire.core.errors import listed
 from acquire.engine.buying.quotes import blank_quote, purchase_quote, shortfall
 from acquire.engine.goals.base import Goal
-from acquire.engine.goals.margins import cells_to_fill
 from acquire.engine.steps import Buy, Step, Stop, StopReason
 from acquire.records import spelling
 
@@ -21,28 +20,23 @@ class CountsGoal(Goal):
     @property
     def failure(self) -> StopReason | None:
         """Why buying for the counts has stopped short in this run, if it has."""
-        return (
-            next((reason for reason in self.endings if reason in WHY), None) if self.market.missing({}).any() else None
-        )
+        return next((reason for reason in self.endings if reason in WHY), None) if self.market.need() else None
 
     def next_step(self, barred: frozenset[str] = frozenset()) -> Step:
-        market, missing = self.market, self.market.missing({})
-        if not missing.any() and not set(self.endings) & WHY.keys() and (cells := cells_to_fill(market)):
-            step = self.buy("counts", {}, barred, cells)
-            quote = replace(step.quote, reason="Each margin is met, but they cannot yet be met together.")
-            return replace(step, quote=quote, is_for_margins=True)
-        if not missing.any():
+        market = self.market
+        if not (need := market.need()):
             return Stop(StopReason.MET, quote=blank_quote(market, "none"))
         if lacking := self.lacking():
             return shortfall(market, StopReason.SUPPLY, lacking)
         if failure := self.failure:
             return shortfall(market, failure, WHY[failure])
-        if (
-            not any(option.source.name not in barred and market.supply(option) for option in market.options)
-            and not market.accounts.open
-        ):
+        is_on_sale = any(market.source_supply(source) for source in market.sources if source.name not in barred)
+        if not is_on_sale and not market.accounts.open:
             return shortfall(market, StopReason.SUPPLY, WHY[StopReason.SUPPLY])
-        return self.buy("counts", {}, barred)
+        step = self.buy("counts", {}, barred)
+        if need.missing.any():
+            return step
+        return replace(step, quote=replace(step.quote, reason="Each margin is met, but not yet all together."))
 
     def buy(
         self,
@@ -54,12 +48,11 @@ class CountsGoal(Goal):
     ) -> Buy:
         """The counts, as long as they can be bought, together with whatever brings the pools up to `own`."""
         market, with_counts, without = self.market, with_counts and not self.failure, barred
-        missing = market.missing(own, with_counts, cells or {})
-        if StopReason.NEEDS_SLOW_SOURCE not in self.endings:
-            without = market.not_worth_waiting(market.in_records(missing), without)
-        return Buy(
-            purchase_quote(market, action, missing, without, barred), own, cells or {}, with_counts, without, barred
-        )
+        quote = purchase_quote(market, action, market.need(own, with_counts, cells or {}), barred)
+        if StopReason.NEEDS_SLOW_SOURCE not in self.endings:  # a wait that the quote does not show gets a new quote
+            slow = {option.source.name for option in market.options if market.is_slow(option)}
+            without |= slow - {source["source"] for source in quote.sources}
+        return Buy(quote, own, cells or {}, with_counts, without, barred)
 
     def lacking(self) -> str:
         """Where all the sources are files, the groups that none of them has."""

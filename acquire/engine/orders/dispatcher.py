@@ -270,6 +270,7 @@ class OrderDispatcher:
             label_column=self.opened.spec.data.label if source.is_labeller else None,
             count=priced.count,
             lines=[OrderLine(group, count) for group, count in priced.lines],
+            due=now() + source.terms.lead_time if source.terms.lead_time is not None else None,
             cursor=cursor,
             prices=priced.prices,
             bought_before=priced.bought_before,

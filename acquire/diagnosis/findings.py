@@ -1,6 +1,8 @@
-"""What the records that have come so far say about mistakes in the campaign file. `Trials` decides what follows."""
+"""What the records that have come so far say about mistakes in the campaign file. `Verdicts` decides what follows."""
 
+import math
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -9,21 +11,27 @@ from acquire.core import values
 from acquire.core.errors import listed
 from acquire.core.grammar import is_number
 from acquire.core.hashing import distinct
-from acquire.engine.buying.market import Market
 from acquire.ledger.record_store import RECORD
 from acquire.records import spelling
 from acquire.records.column_names import describe_absent
 from acquire.records.columns import RESERVED
 from acquire.records.groups import ListedValues
+from acquire.records.open_ledger import OpenLedger
+from acquire.records.view import View
+from acquire.vendors.catalogue import Catalogue
+from acquire.vendors.files import FileStock
 from acquire.vendors.live_source import LiveSource
 
 ENOUGH = 20  # records to judge by
 
 
 class Findings:
-    def __init__(self, market: Market, sources: list[LiveSource]) -> None:
+    def __init__(
+        self, opened: OpenLedger, sources: list[LiveSource], stocks: list[FileStock], catalogues: Iterable[Catalogue]
+    ) -> None:
         """`sources` are those whose records cannot be seen before they are bought."""
-        self.market, self.view, self.rules = market, market.view, market.rules
+        self.opened, self.view, self.rules, self.stocks = opened, opened.view, opened.view.rules, stocks
+        self._is_claimed = np.any([catalogue.claims > 0 for catalogue in catalogues], axis=0)
         self.on_trial = {source.rules.name for source in sources if source.rules.spec.trial}
         self._other_values = self.view.owned_values()
         self._misses: list[spelling.NearMiss] = []
@@ -35,7 +43,7 @@ class Findings:
         count = sum(len(counts) for each in seen.values() for counts in each.values())
         if count != self._looked_at or self._misses:
             if len(self._other_values) == 1 and spelling.near_misses(self.rules.sets, self._other_values | seen):
-                self._other_values |= {stock.source.name: stock.values() for stock in self.market.overlap.stocks}
+                self._other_values |= {stock.source.name: stock.values() for stock in self.stocks}
             found = spelling.near_misses(self.rules.sets, seen | self._other_values)
             self._misses, self._looked_at = [miss for miss in found if miss.source in self.on_trial], count
         return self._misses
@@ -97,9 +105,10 @@ class Findings:
         """If no record of any group that is short has been seen or promised: the most that one requirement lacks."""
         counts = self.view.counts
         is_short = counts.missing > 0
-        if not is_short.any() or counts.records[is_short].any() or self.market.is_promised(is_short):
+        if not is_short.any() or counts.records[is_short].any() or self._is_promised(is_short):
             return 0
-        missing = self.market.in_records(counts.missing)
+        mean_size = counts.mean_size or math.inf
+        missing = np.where(counts.by_size, np.maximum(counts.missing / mean_size, is_short), counts.missing)
         return max(int(missing[each.start : each.stop].sum()) for each in self.rules.sets)
 
     def unseen_columns(self) -> list[str]:
@@ -118,18 +127,31 @@ class Findings:
         }
         return [f"{source.name} has sent {name} = {spelling.describe_values(came)}." for name, came in counts.items()]
 
+    def _is_promised(self, wanted: np.ndarray) -> bool:
+        """Whether a file holds, or a source claims to hold, any record of the groups marked."""
+        return bool((self._is_claimed & wanted).any()) or any(each.stock[:, wanted].any() for each in self.stocks)
+
     def _came(self, source: LiveSource, column: ListedValues) -> Counter[str]:
         return self.view.arrivals[source.rules].values[column.column]
 
     def _sent(self, source: LiveSource) -> list[tuple[str, tuple[pa.Array, np.ndarray]]]:
         """The distinct values of each column that is short, and the place among them of each record in turn."""
-        stored = self.market.opened.records()
+        stored = self.opened.records()
         tables = [table for _, table in stored.scan(stored.usable, whole=False, only=source.rules)]
         if not tables:
             return []
         table = values.concat(tables).sort_by(RECORD)
         names = {name: values.find_column(table.column_names, name) for name in self.unseen_columns()}
         return [(name, distinct(table[found])) for name, found in names.items() if found]
+
+
+def values_that_came(view: View) -> list[str]:
+    """Sentences on the values that sources have sent and no requirement lists."""
+    return [
+        f"{source.name} has sent {column} = {spelling.describe_values(odd)}."
+        for source, arrivals in view.arrivals.items()
+        for column, odd in spelling.unfitting(view.rules.sets, arrivals.values).items()
+    ]
 
 
 def _are_codes(came: Counter[str]) -> bool:

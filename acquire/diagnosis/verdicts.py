@@ -1,70 +1,90 @@
-"""Keeps a source's first orders small, and stops it or the campaign if their records show a mistake."""
+"""Judges each source by its first records, and stops it or the campaign if they show a mistake."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 
 import numpy as np
 
 from acquire.core.errors import listed
 from acquire.core.terminal import counted, with_counts
-from acquire.engine.buying.findings import ENOUGH, Findings
-from acquire.engine.buying.market import Market
+from acquire.diagnosis.findings import ENOUGH, Findings
+from acquire.diagnosis.ids import ids_that_differ_by_case
 from acquire.ledger.facts import REJECTIONS, Outcome, is_rejected
+from acquire.records.open_ledger import OpenLedger
 from acquire.records.view import RECENT
+from acquire.vendors.catalogue import Catalogue
 from acquire.vendors.checks import describe_rejections
+from acquire.vendors.connect import Sellers
 from acquire.vendors.live_source import LiveSource, OrderOption
 
-SHARE = 0.05  # of the budget, for the trials of all sources together
-FIRST_ORDER = 50
-GROWTH = 4  # until a source has proved itself, an order is at most this many times all that it has delivered
+STAKE = 0.05  # of the budget, for the first records of all sources together
 # Were the budget just enough for a group, this many of its records would be due. That none comes has a chance of 2%.
 OVERDUE = 4
+GONE_BAD = 0.8  # of a source's latest records: so many rejections outweigh any good past
+SURE, LIKELY = (
+    3,
+    1.5,
+)  # standard deviations by which over half are rejected. The second will do once the stake is spent.
 
 
-class Trials:
+class Standing(Enum):
+    """What a source's records have shown so far."""
+
+    SUSPECT = auto()  # a likely mistake in the campaign file
+    REJECTED = auto()  # most of the latest
+    UNPROVEN = auto()  # none has fitted any group
+    PROMISING = auto()  # some have fitted, but they are few, or some group has yet to be seen
+    PROVEN = auto()  # or it is not on trial
+
+
+class Verdicts:
     """Every verdict follows from the records held, so running again spends nothing more to reach it."""
 
-    def __init__(self, market: Market) -> None:
-        self.market, self.view, self.budget = market, market.view, market.accounts.budget
-        self.sources = [s for s in market.sources if not s.rules.is_counted and not s.rules.is_generated]
-        self.allowance = SHARE * self.budget / max(len(self.sources), 1)
-        self.findings = Findings(market, self.sources)
+    def __init__(self, opened: OpenLedger, sellers: Sellers, catalogues: Iterable[Catalogue]) -> None:
+        self.opened, self.view, self.budget, self.all_sources = (
+            opened,
+            opened.view,
+            opened.accounts.budget,
+            sellers.sources,
+        )
+        self.sources = [s for s in sellers.sources if not s.rules.is_counted and not s.rules.is_generated]
+        self.on_trial = [source for source in self.sources if source.rules.spec.trial]
+        self.stake = STAKE * self.budget / max(len(self.sources), 1)
+        self.findings = Findings(opened, self.sources, sellers.overlap.stocks, catalogues)
         owned = self.view.owned.owned
         has_provenance = owned and "_source" in owned.table.column_names
         self._owned_from = set(owned.table["_source"].unique().to_pylist() if owned and has_provenance else ())
         self._judged_at: dict[LiveSource, int] = {}
         self._sorted_at: dict[LiveSource, int] = {}
 
-    def limit(self, option: OrderOption, count: int) -> int:
-        """As much of `count` as the trial allows, but all of it rather than leave less than a smallest order."""
-        most = self.largest_order(option)
-        return int(min(count, most) if count - most >= option.source.terms.min_order or not most else count)
-
-    def largest_order(self, option: OrderOption) -> float:
-        """It is 0 while the source is to get none."""
-        source = option.source
-        if source not in self.sources or not source.rules.spec.trial:
-            return math.inf
-        smallest, delivered, fee = source.terms.min_order, source.account.delivered, source.price_list.fee
-        if not delivered and not option.received and source.name in self._owned_from:
-            return smallest  # it may start with the very records that an earlier campaign bought
+    def standing(self, source: LiveSource) -> Standing:
+        if source not in self.on_trial:
+            return Standing.PROVEN
+        arrivals, delivered = self.view.arrivals[source.rules], source.account.delivered
         if delivered and self._suspects_a_mistake():
-            count = option.records_for(self._money_left(source) - fee)
-            return min(count, GROWTH * delivered) if count >= smallest else 0
-        if not (until_ruled_out := self._until_ruled_out(source)):
-            return 0
-        recent = self.view.arrivals[source.rules].recent
-        if 2 * int(is_rejected(recent).sum()) > len(recent):
-            return max(option.records_for(self._money_left(source) - fee, FIRST_ORDER), smallest)
-        if 2 * fee > self.allowance:
-            return math.inf  # a small order would cost more in fees than it could save
-        if not self.view.arrivals[source.rules].fitting:
-            most = option.records_for(self._money_left(source) - fee, max(FIRST_ORDER, delivered)) or delivered
-        elif source.is_slow or (delivered >= ENOUGH and not self._is_a_group_unseen()):
-            return math.inf
-        else:
-            most = max(option.records_for(self.allowance - fee, FIRST_ORDER), GROWTH * delivered)
-        return max(min(most, until_ruled_out), smallest)
+            return Standing.SUSPECT
+        if 2 * int(is_rejected(arrivals.recent).sum()) > len(arrivals.recent):
+            return Standing.REJECTED
+        if source.delivers_in_parts and not delivered:  # the first part is its trial
+            return Standing.PROVEN
+        if 2 * source.price_list.fee > self.stake:  # a small order would cost more in fees than it could save
+            return Standing.PROVEN
+        if not arrivals.fitting:
+            return Standing.UNPROVEN
+        is_proven = source.is_slow or (delivered >= ENOUGH and not self._is_a_group_unseen())
+        return Standing.PROVEN if is_proven else Standing.PROMISING
+
+    def stake_left(self, source: LiveSource) -> float:
+        """What its next order may cost, beside the fees, on nothing but trust."""
+        prices, account = source.price_list, source.account
+        return self.stake - account.spent - prices.fee + (prices.setup if account.has_paid_setup else 0)
+
+    def may_resend_owned_records(self, option: OrderOption) -> bool:
+        """Whether it may start with the very records that an earlier campaign bought."""
+        source = option.source
+        is_new = not (source.account.delivered or option.received or source.is_slow)
+        return is_new and source in self.on_trial and source.name in self._owned_from
 
     def failures(self) -> Iterator[tuple[LiveSource, str]]:
         """The sources that should get no more orders, and why."""
@@ -88,7 +108,7 @@ class Trials:
             return f"{source.name} has {lack}. No source has it, so the name in the campaign file may be what is wrong."
         if said := self._other_words(tried):
             return f"No record fits any group. {' '.join(said)} If the groups are only rare, set trial = false there."
-        if tried and not any(map(self._until_ruled_out, self._open_sources())):
+        if tried and not any(map(self.until_ruled_out, self._open_sources())):
             counts, came = self.view.counts, [line for source in tried[:3] for line in findings.describe_sent(source)]
             names = listed([counts.names[at] for at in np.flatnonzero(counts.missing)])
             records = counted(sum(source.account.delivered for source in tried), "record")
@@ -109,13 +129,13 @@ class Trials:
                 found.append(f"{source.name} has sent {findings.describe_absent(source)}.")
             elif column := findings.other_words(source):
                 found.append(findings.describe_other_words(source, column))
-        return found
+        return found + ids_that_differ_by_case(self.opened)
 
     def _open_sources(self) -> list[LiveSource]:
-        return [source for source in self.sources if not source.closed and self.market.supply(source.options[0])]
+        return [source for source in self.sources if source.options[0].is_open]
 
     def _suspects_a_mistake(self) -> bool:
-        """Then no source gets more than its allowance."""
+        """Then no source gets more than its stake."""
         misses = (miss for miss in self.findings.near_misses() if not miss.is_elsewhere)
         return bool(any(misses) or self._lacks_what_all_lack() or self._other_words(self.sources))
 
@@ -123,7 +143,7 @@ class Trials:
         """A source on trial without a column that a group needs, if every other source has been seen to lack it too."""
         if not self._is_a_group_unseen():
             return None
-        sources = [source for source in self.market.sources if not source.closed]
+        sources = [source for source in self.all_sources if not source.closed]
         absent = set(self.findings.unseen_columns())
         for source in sources:
             absent &= set(self.findings.absent_columns(source) if absent else ())
@@ -136,14 +156,14 @@ class Trials:
         columns = {source: self.findings.other_words(source) for source in sources if source.rules.spec.trial}
         return [self.findings.describe_other_words(source, column) for source, column in columns.items() if column]
 
-    def _until_ruled_out(self, source: LiveSource) -> float:
+    def until_ruled_out(self, source: LiveSource) -> float:
         """How many more records without a group that is short would show that the budget cannot fill it from here."""
-        if not source.rules.spec.trial or source.labeller or not (need := self.findings.unseen_need()):
+        if source not in self.on_trial or source.labeller or not (need := self.findings.unseen_need()):
             return math.inf
         option, arrivals = source.options[0], self.view.arrivals[source.rules]
-        if not source.price_list.worst_case(source.account.bought, 1):
+        if source.is_targeted or not source.price_list.worst_case(source.account.bought, 1):
             return math.inf
-        enough = max(option.records_for(max(OVERDUE * self.budget / need, self.allowance), 10**9), ENOUGH)
+        enough = max(option.records_for(max(OVERDUE * self.budget / need, self.stake), 10**9), ENOUGH)
         if (delivered := source.account.delivered) < enough:
             return enough - delivered
         if arrivals.fitting and delivered >= 2 * self._sorted_at.get(source, 0) and self.findings.may_be_sorted(source):
@@ -159,24 +179,24 @@ class Trials:
         is_paid_for = source.rules.spec.trial and "rejected" not in source.price_list.refunds
         if rejected < RECENT and not (is_paid_for and (absent or self._is_surely_mostly_rejected(source))):
             return ""
-        reasons = with_counts(describe_rejections(found, self.view))
+        reasons = with_counts(describe_rejections(found, self.view, source.rules))
         way = f"If that is as it should be, set trial = false there and run with --reopen {source.rules.name}"
         hint = f"It has {self.findings.describe_absent(source)}" if absent else way
         return f"{rejected} of its last {found.sum()} records were rejected: {reasons}. {hint}"
 
     def _is_surely_mostly_rejected(self, source: LiveSource) -> bool:
-        """Not by the bad luck of a few records. Less will do once the allowance is spent."""
+        """Not by the bad luck of a few records. Less will do once the stake is spent."""
         recent, outcomes = self.view.arrivals[source.rules].recent, self.view.outcomes[source.name]
         lately, rejected, count = int(is_rejected(recent).sum()), outcomes[REJECTIONS].sum(), outcomes.sum()
-        if len(recent) == RECENT and lately >= 0.8 * RECENT:  # a good source may have gone bad
+        if len(recent) == RECENT and lately >= GONE_BAD * RECENT:  # a good source may have gone bad
             return True
         deviations = (2 * rejected - count) / math.sqrt(max(count, 1))
-        return 2 * lately > len(recent) and deviations > (1.5 if self._has_spent_allowance(source) else 3)
+        return 2 * lately > len(recent) and deviations > (LIKELY if self._has_spent_stake(source) else SURE)
 
     def _useless_as_it_is(self, source: LiveSource) -> str:
         """Why its records cannot count, though others' can, until its `rename` or `values` are put right."""
         rules, findings, arrivals = self.view.rules, self.findings, self.view.arrivals[source.rules]
-        has_had_its_chance = len(arrivals.recent) >= ENOUGH or self._has_spent_allowance(source)
+        has_had_its_chance = len(arrivals.recent) >= ENOUGH or self._has_spent_stake(source)
         if has_had_its_chance and arrivals.valid and not arrivals.fitting and not rules.pools:
             lacking = rules.absent_columns([*findings.columns(source), *filter(None, [rules.data.label])])
             if all(lacking):
@@ -185,11 +205,8 @@ class Trials:
         misses = [miss for miss in mine if miss.is_elsewhere and miss.is_certain]
         return findings.describe_misses(misses) if sum(miss.times for miss in misses) >= ENOUGH / 4 else ""
 
-    def _money_left(self, source: LiveSource) -> float:
-        return self.allowance - source.account.spent + source.price_list.setup * source.account.has_paid_setup
-
-    def _has_spent_allowance(self, source: LiveSource) -> bool:
-        return source.options[0].records_for(self._money_left(source) - source.price_list.fee) < source.terms.min_order
+    def _has_spent_stake(self, source: LiveSource) -> bool:
+        return source.options[0].records_for(self.stake_left(source)) < source.terms.min_order
 
     def _is_a_group_unseen(self) -> bool:
         return bool(((self.view.counts.need > 0) & (self.view.counts.records == 0)).any())

@@ -1,0 +1,86 @@
+"""What following the plan will cost, over the ways that luck, unknown shares and rejections may fall."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from acquire.strategies.quotas.problem import Plan, Quotas, Seller
+from acquire.strategies.quotas.programme import FAR_MORE, Programme
+from acquire.strategies.quotas.steps import DEFAULTS
+from acquire.strategies.samplers.arrays import Floats
+
+SCENARIOS, FEWEST_SCENARIOS = 32, 8
+MOST_ENTRIES = 100_000  # of sellers by cells, in all scenarios together
+DEVIATIONS = (
+    1.9  # on each side of a 90% range. It is over 1.64, since the scenarios are few and the model is not exact.
+)
+UNTRIED_LIKENESS = 2  # the gamma shape of an untried seller's share of a quota, about the usual one
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cost: float
+    low: float  # with `high`, a 90% range
+    high: float
+
+
+def forecast(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int = 0) -> Forecast:
+    """`plan` is the cheapest for these quotas and sellers, whatever the budget."""
+    slow_used = any(seller.is_slow and billed for seller, billed in zip(sellers, plan.billed, strict=True))
+    costs = _scenarios(quotas, sellers, plan, seed)
+    cost, deviation = max(float(costs.mean()), min(plan.cost, float(costs.max()))), float(costs.std())
+    low, high = min(cost - DEVIATIONS * deviation, plan.cost), cost + DEVIATIONS * deviation
+    high = max(high + deviation, float(costs.max()))  # the scenarios know the luck beforehand, and a buyer does not
+    for seller, targeted in zip(sellers, plan.targeted, strict=True):
+        price = seller.tiers[0][1] + seller.premium
+        doubt = seller.unseen_rejections
+        if targeted.any() and (doubt or seller.good < 1 or seller.size_variance):
+            high += doubt * targeted.sum() * price + seller.fee + (seller.min_order - 1) * price
+            high += DEFAULTS.wait_price * plan.cost * targeted.sum() / plan.billed.sum() if slow_used else 0
+    return Forecast(cost, max(low, min(float(costs.min()), plan.cost) - deviation, 0), high)
+
+
+def _scenarios(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int) -> Floats:
+    """The least cost in each. They come in pairs of opposite luck."""
+    blind = [(seller, count) for seller, count in zip(sellers, plan.blind, strict=True) if seller.shares is not None]
+    if not any(count or math.isfinite(seller.evidence) for seller, count in blind):
+        return np.array([plan.cost])
+    count = int(np.clip(MOST_ENTRIES / (len(sellers) * len(quotas.held)), FEWEST_SCENARIOS, SCENARIOS))
+    luck_rng, shares_rng = np.random.default_rng(seed).spawn(2)
+    costs = []
+    for _ in range(count // 2):
+        luck = luck_rng.standard_normal(len(quotas.held))
+        doubts = shares_rng.standard_normal((len(sellers), len(quotas.needs)))
+        for sign in (1, -1):
+            drawn = [_with_drawn_shares(seller, quotas, sign * z) for seller, z in zip(sellers, doubts, strict=True)]
+            held = quotas.held + _luck(quotas, drawn, plan, sign * luck)
+            most = FAR_MORE * (plan.billed.sum() + 1) if len(plan.choices) else None
+            programme = Programme(replace(quotas, held=held), drawn, most)
+            costs.append(programme.solve(plan.choices).cost)
+    return np.array(costs)
+
+
+def _with_drawn_shares(seller: Seller, quotas: Quotas, scores: Floats) -> Seller:
+    """Sellers differ by quota, so a cell's share moves with each of the margins that it is in."""
+    if seller.shares is None or math.isinf(seller.evidence):
+        return seller
+    variance = np.log1p(1 / (seller.evidence * (quotas.members @ seller.shares) + UNTRIED_LIKENESS))
+    shares = seller.shares * np.exp((scores * np.sqrt(variance) - variance / 2) @ quotas.members)
+    most = np.maximum(np.bincount(quotas.family, seller.shares), 1)
+    return replace(seller, shares=shares / np.maximum(np.bincount(quotas.family, shares) / most, 1)[quotas.family])
+
+
+def _luck(quotas: Quotas, sellers: list[Seller], plan: Plan, scores: Floats) -> Floats:
+    """How many more records than expected the plan's blind purchases bring each cell."""
+    expected, variance = np.zeros((2, len(quotas.held)))
+    for seller, count in zip(sellers, plan.blind, strict=True):
+        if seller.shares is not None and count:
+            expected += count * seller.shares
+            variance += count * seller.shares * max(1 - count / seller.supply, 0)  # a whole file holds no surprise
+    luck = scores * np.sqrt(variance)
+    # A record is in one cell of a family at most, so one cell's good luck is another's bad luck.
+    total, spread = np.bincount(quotas.family, luck), np.bincount(quotas.family, variance)
+    coverage = np.minimum(np.bincount(quotas.family, expected) / max(plan.blind.sum(), 1e-9), 1)
+    luck -= ((1 - np.sqrt(1 - coverage)) * total / np.maximum(spread, 1e-9))[quotas.family] * variance
+    return luck.clip(-expected, expected)

@@ -1,0 +1,150 @@
+"""What to order now: a part of what the plan buys from instant sellers and, once that is nothing, the rest at once."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from acquire.strategies.quotas.problem import Plan, Quotas, Seller
+from acquire.strategies.quotas.programme import cheapest
+from acquire.strategies.quotas.spare import with_spare
+from acquire.strategies.samplers.arrays import Counts, Floats
+
+
+@dataclass(frozen=True)
+class PlannerConstants:
+    least_saving: float = 0.005  # of the campaign's cost: agencies that save less are not waited for
+    wait_price: float = 0.03  # of the campaign's cost: what is worth spending on spare records to save one more wait
+    last_wait_price: float = 1  # the same, where one more wait would pass the deadline
+    part: float = 0.5  # of the plan's instant records, bought before it is made again
+    fee_part: float = 0.02  # of a seller's planned spend: where one more order costs more, all is ordered at once
+    first_look: int = 24  # records of a seller whose shares are not known
+    growth: float = 0.6  # of its records so far: the most that one order adds
+    slow_growth: float = 3  # the same, where each order is a wait
+    slow_part: float = 0.25  # of the plan: what such a seller may get in any case
+    horizon: float = 0.05  # the part of the spend to come that a better seller might save
+
+
+DEFAULTS = PlannerConstants()
+
+
+class Orders(NamedTuple):
+    """The records to order from one seller."""
+
+    blind: int
+    targeted: Counts
+
+
+def make_plan(
+    quotas: Quotas, sellers: list[Seller], budget: float, spent: float, constants: PlannerConstants = DEFAULTS
+) -> Plan:
+    """The cheapest plan, unless the instant sellers can do as much for next to the same."""
+    plan = cheapest(quotas, sellers, budget)
+    is_slow = np.array([seller.is_slow for seller in sellers], bool)
+    if not plan.billed[is_slow].any() or is_slow.all():
+        return plan
+    at_once = cheapest(quotas, without_waiting(sellers), budget)
+    does_as_much = at_once.short.sum() <= plan.short.sum() + 1e-3
+    return (
+        at_once if does_as_much and at_once.cost - plan.cost <= constants.least_saving * (spent + plan.cost) else plan
+    )
+
+
+def without_waiting(sellers: list[Seller]) -> list[Seller]:
+    return [seller.closed() if seller.is_slow else seller for seller in sellers]
+
+
+def instant_orders(
+    quotas: Quotas, sellers: list[Seller], plan: Plan, constants: PlannerConstants = DEFAULTS
+) -> dict[int, Orders]:
+    """By seller. There are none once the plan leaves all that is missing to the agencies."""
+    instant = [at for at, seller in enumerate(sellers) if not seller.is_slow and seller.supply]
+    looks = {at: _look_at(sellers[at], quotas, plan, constants) for at in instant if not plan.blind[at]}
+    if any(looks.values()):  # what they show may change the plan, so it is not acted on yet
+        return {at: Orders(count, np.zeros(0, np.int64)) for at, count in looks.items() if count}
+
+    waits = any(seller.is_slow and billed for seller, billed in zip(sellers, plan.billed, strict=True))
+    planned = [at for at in instant if plan.blind[at] + plan.targeted[at].sum() > (0.5 if waits else 0)]
+    if blind := [at for at in planned if plan.blind[at]]:  # before any target, since its luck decides those
+        part = min(constants.part, *(_most_blind(sellers[at], constants) / plan.blind[at] for at in blind))
+        counts = {at: _blind_order(sellers[at], plan.blind[at], part, constants) for at in blind}
+        return {at: Orders(count, np.zeros(0, np.int64)) for at, count in counts.items()}
+    return {at: Orders(0, _lines(sellers[at], plan.targeted[at] * sellers[at].good, wait_price=0)) for at in planned}
+
+
+def agency_orders(
+    quotas: Quotas,
+    sellers: list[Seller],
+    budget: float,
+    spent: float,
+    is_last: bool = False,
+    constants: PlannerConstants = DEFAULTS,
+) -> dict[int, Orders]:
+    """By seller, all that is missing, with records to spare. If it `is_last`, there is no time for another."""
+    sellers = [seller if seller.is_slow else seller.closed() for seller in sellers]
+    plan = cheapest(quotas, sellers, budget, in_whole_records=True)
+    wait_price, orders = (constants.last_wait_price if is_last else constants.wait_price) * (spent + plan.cost), {}
+    for at in np.flatnonzero(plan.billed).tolist():
+        seller = sellers[at]
+        if is_last:
+            seller = replace(seller, good=seller.good * (1 - seller.unseen_rejections / 2))
+        price = max(seller.tiers[0][1] + seller.premium, wait_price / max(quotas.needs.sum(), 1), 1e-300)
+        another_order = (wait_price + seller.fee) / price + seller.min_order - 1
+        if plan.cost + wait_price + seller.fee > budget:  # the needed records come before any spare
+            another_order = min(another_order, max(budget - plan.cost, 0) / price)
+        blind = _slow_blind_order(seller, plan, at, another_order, constants)
+        orders[at] = Orders(blind, _lines(seller, plan.targeted[at] * sellers[at].good, another_order))
+    return orders
+
+
+def _lines(seller: Seller, wanted: Floats, wait_price: float) -> Counts:
+    """For so many good records of each target."""
+    counts, used = np.zeros(len(wanted), np.int64), np.flatnonzero(wanted)
+    if len(used):
+        at_least = seller.min_order if seller.takes_lines else 0
+        counts[used] = with_spare(wanted[used], seller.good, seller.size_variance, wait_price, at_least)
+    if not seller.takes_lines:
+        counts[used] = np.maximum(counts[used], seller.min_order)
+    return counts
+
+
+def _slow_blind_order(seller: Seller, plan: Plan, at: int, wait_price: float, constants: PlannerConstants) -> int:
+    if not (planned := plan.blind[at]) or seller.shares is None:
+        return 0
+    most = max(constants.slow_growth * seller.evidence, constants.slow_part * planned, constants.first_look)
+    if seller.targets is None and planned <= most:
+        wanted = planned * seller.shares >= 0.99 * np.maximum(plan.used, 1e-9)  # the cells that it only just fills
+        share = float(min(seller.shares[wanted & (plan.used > 0)].min(initial=1), 1))
+        planned = with_spare(np.array([planned * share]), share, seller.size_variance, wait_price)[0]
+    return max(math.ceil(min(planned, most) - 1e-6), seller.min_order)
+
+
+def _most_blind(seller: Seller, constants: PlannerConstants) -> float:
+    return max(constants.first_look, constants.growth * seller.evidence)
+
+
+def _blind_order(seller: Seller, planned: float, part: float, constants: PlannerConstants) -> int:
+    price = seller.tiers[0][1]
+    if seller.fee + (seller.min_order - 1) * price / 2 > constants.fee_part * planned * price:
+        return max(
+            math.ceil(min(planned, _most_blind(seller, replace(constants, growth=constants.slow_growth)))),
+            seller.min_order,
+        )
+    return max(math.ceil(part * planned), seller.min_order)
+
+
+def _look_at(seller: Seller, quotas: Quotas, plan: Plan, constants: PlannerConstants) -> int:
+    """Records of a seller that the plan leaves out, if its shares may yet prove worth its price."""
+    if seller.shares is None or math.isinf(seller.evidence) or not plan.cell_prices.any():
+        return 0
+    price, saved = seller.tiers[0][1], constants.horizon * plan.cost
+    count = max(min(_most_blind(seller, constants), saved / price if price else math.inf), seller.min_order)
+    entry = count * price + seller.fee + seller.setup
+    if entry > 2 * saved or (plan.lacks_money and seller.evidence):
+        return 0
+    worths = np.bincount(quotas.family, seller.shares * plan.cell_prices)
+    variance = (np.bincount(quotas.family, seller.shares * plan.cell_prices**2) - worths**2).clip(0).sum()
+    optimism = 2 * math.log1p(saved / max(seller.evidence * price + entry, 1e-9 * saved, 1e-300))
+    hope = worths.sum() + math.sqrt(optimism * variance / (seller.evidence + 1))
+    return int(count) if hope > entry / count * (1 + 1e-3) else 0
