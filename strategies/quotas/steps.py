@@ -14,7 +14,7 @@ from acquire.strategies.samplers.arrays import Counts, Floats
 
 @dataclass(frozen=True)
 class PlannerConstants:
-    least_saving: float = 0.005  # of the campaign's cost: agencies that save less are not waited for
+    least_saving: float = 0.01  # of the campaign's cost: agencies that save less are not waited for
     wait_price: float = 0.03  # of the campaign's cost: what is worth spending on spare records to save one more wait
     last_wait_price: float = 1  # the same, where one more wait would pass the deadline
     part: float = 0.5  # of the plan's instant records, bought before it is made again

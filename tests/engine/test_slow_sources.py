@@ -38,8 +38,8 @@ def test_the_others_go_on_while_an_order_is_open_and_leave_its_share_to_it(women
     assert (status["state"], float(status["spent"]) < 165) == ("met", True)
 
 
-@pytest.mark.parametrize("price", [1.1, 3])
-def test_a_slow_source_that_saves_nothing_is_neither_quoted_nor_used(project, people, price):
+@pytest.mark.parametrize("price", [1.9, 3])
+def test_a_slow_source_that_saves_little_is_neither_quoted_nor_used(project, people, price):
     project.write(TEXT + AGENCY % (price, ""), shop_csv=people)
     assert [source["source"] for source in project.json("plan")["sources"]] == ["shop"]
     assert project.run()["committed"] == "0.00"
