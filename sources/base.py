@@ -153,6 +153,8 @@ class Source:
     max_order: int | None = None  # the most records that one order can bring
     slow: bool = False  # orders go through `submit` and `poll`, not `fetch`
     concurrency: int | None = None  # orders open at once, unless the campaign file says; None is 1 or, if slow, many
+    cursor_is_offset: bool = False  # its own cursor counts records, so an order may name one that it has not given
+    sends_corrections: bool = False  # `poll` is asked about finished orders too, once in each run
     takes_lines: bool = False  # one order may ask for several groups, in `order.lines`
     shows_suggestions: bool = False  # a record to be labelled may then have its best label so far in "_suggested"
     context: Context = Context()  # set by the engine before `open`

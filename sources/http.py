@@ -59,6 +59,7 @@ class Http(Source):
         self.page_size, self.first_page, self.next_cursor, self.total = page_size, first_page, next_cursor, total
         self.idempotency_header, self.key_lifetime = idempotency_header, key_lifetime
         self.idempotent, self.max_order, self.fee = bool(idempotency_header), page_size, fee
+        self.cursor_is_offset = paging == "offset"
         self.billing = web.Billing(free_statuses or (), billed_statuses or ())
         if page_size < 1:
             raise InputError(f"page_size = {page_size} must be at least 1.")

@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 
 from acquire.core.errors import Faults
 from acquire.ledger.facts import OrderRow
 from acquire.records.earlier import EarlierCampaign
 from acquire.records.open_ledger import OpenLedger
+from acquire.records.specification import fitting
 from acquire.vendors.live_source import LiveSource, OrderOption, SecretJson, Seller
 
 
@@ -17,28 +21,68 @@ def find_cursors(sellers: Sequence[Seller], opened: OpenLedger, faults: Faults) 
             by_source[order.source].append(order)
     renamed = [order for name, orders in by_source.items() if name not in names for order in orders]
     for seller in sellers:
-        if seller.connector and not _resume(seller, by_source[seller.name], renamed) and isinstance(seller, LiveSource):
-            _take_over(seller, opened, faults)
+        if not seller.connector:
+            continue
+        has_ordered = _resume(seller, by_source[seller.name], renamed, opened)
+        if isinstance(seller, LiveSource):
+            if not has_ordered:
+                _take_over(seller, opened, faults)
+            _tell_connector(seller, opened)
     faults += opened.view.owned.predecessors.faults()
 
 
-def _resume(seller: Seller, own: list[OrderRow], renamed: list[OrderRow]) -> bool:
+def _resume(seller: Seller, own: list[OrderRow], renamed: list[OrderRow], opened: OpenLedger) -> bool:
     """A cursor belongs to its listing, so an edited query starts anew, and a renamed source goes on."""
     if seller.listing and any(order.listing for order in own):  # format 1 kept no listings
         own = [order for order in own if order.listing == seller.listing]
     renamed = [order for order in renamed if seller.listing and order.listing == seller.listing]
     orders = [order for order in [*renamed, *own] if order.task == seller.task]
+    for option, its in _by_option(seller, orders, opened).items():
+        if in_turn := [order for order in _by_offset(its) if not order.is_ahead]:
+            option.received = in_turn[-1].received_before  # all before it had come, and after it there may be gaps
+            for order in _by_offset(its):
+                option.count_on(order.received_before, int(order.next_cursor or 0))
+        else:
+            option.cursor, option.received = _place_after(its)
+    return bool(orders)
+
+
+def _by_option(seller: Seller, orders: list[OrderRow], opened: OpenLedger) -> dict[OrderOption, list[OrderRow]]:
     by_target = defaultdict(list)
     for order in orders:
-        by_target[order.target].append(order)
-    for option in seller.options:
-        if by_target[option.target]:
-            option.cursor, option.received = _place_after(by_target[option.target])
-    return bool(orders)
+        if order.target or not order.group:
+            by_target[order.target].append(order)
+    return {_option_of(seller, its[0], opened): its for its in by_target.values()}
+
+
+def _option_of(seller: Seller, order: OrderRow, opened: OpenLedger) -> OrderOption:
+    if order.lines:
+        return seller.lined
+    if not order.target or not isinstance(seller, LiveSource):
+        return seller.option_for(None)
+    (group,) = order.asked_for
+    has_values = partial(fitting, replace(group, where=None), source=seller.rules, rules=opened.view.rules)
+    return seller.option_for(replace(group, fits=has_values))
+
+
+def _by_offset(orders: list[OrderRow]) -> list[OrderRow]:
+    """The orders since the cursor began to count, if any of them was placed before the last had ended."""
+    counting = list(takewhile(lambda order: (order.next_cursor or "").isdigit(), reversed(orders)))[::-1]
+    return counting if any(order.is_ahead for order in counting) else []
+
+
+def _tell_connector(source: LiveSource, opened: OpenLedger) -> None:
+    json = SecretJson(opened.campaign.secrets, opened.facts.ledger.campaign)
+    if source.connector and source.connector.has("resume"):
+        begun = [option for option in source.every_option if option.cursor != "null" and not option.has_lines]
+        source.connector.call(source.connector.source.resume, {each.group: json.load(each.cursor) for each in begun})
 
 
 def _place_after(orders: list[OrderRow]) -> tuple[str, int]:
     """The cursor that these orders, oldest first, have left, and how many records it has passed."""
+    if counting := _by_offset(orders):
+        furthest = max(int(order.next_cursor or 0) for order in counting)
+        return str(furthest), furthest
     last = orders[-1]
     cursor = last.next_cursor or "null"
     if last.state != "delivered" and cursor.isdigit():  # its records were lost with a newer ledger
@@ -59,8 +103,10 @@ def _take_over(source: LiveSource, opened: OpenLedger, faults: Faults) -> None:
                 f"[sources.{source.name}] after: {source.rules.spec.after} bought nothing from a source with "
                 "this one's name or settings."
             )
-        for option in source.options:
-            _move_on(option, orders, earlier, opened)
+        for option, its in _by_option(source, orders, opened).items():
+            _move_on(option, its, earlier, opened)
+        for option in source.options[1:]:  # format 1 kept only the name of an order's group
+            _move_on(option, [order for order in orders if order.group == option.group_name], earlier, opened)
 
 
 def _orders_to(source: LiveSource, earlier: EarlierCampaign, opened: OpenLedger) -> list[OrderRow]:
@@ -76,7 +122,7 @@ def _orders_to(source: LiveSource, earlier: EarlierCampaign, opened: OpenLedger)
 
 
 def _move_on(option: OrderOption, orders: list[OrderRow], earlier: EarlierCampaign, opened: OpenLedger) -> None:
-    if orders := [order for order in orders if order.target == option.target or order.group == option.group_name]:
+    if orders:
         secrets, (cursor, received) = opened.campaign.secrets, _place_after(orders)
         theirs, ours = SecretJson(secrets, earlier.campaign), SecretJson(secrets, opened.facts.ledger.campaign)
         if received > option.received:

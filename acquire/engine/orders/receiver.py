@@ -56,6 +56,7 @@ class Receiver:
         self.sends_erased = {
             order.origin for order in self.accounts.open.values() if self.view.outcomes[order.origin][Outcome.ERASED]
         }
+        self.cancelled = set[OrderRow]()  # the open orders that have been told to stop
         self.unread = set[OrderRow]()  # the open orders whose last poll failed
         self.shared_ids: defaultdict[tuple[str, int], list[pa.Table]] = defaultdict(list)
         self.judged: defaultdict[tuple[str, int], int] = defaultdict(int)
@@ -211,11 +212,13 @@ class Receiver:
             order.next_cursor = str(received)
         else:
             order.next_cursor = order.cursor
+        connector = option.source.connector
+        is_offset = not has_own or bool(connector and connector.source.cursor_is_offset)
         if option.source.is_labeller:  # its orders name their records, so its cursor only carries what it has learnt
             option.cursor = order.next_cursor if has_own or option.is_counting else option.cursor
             option.received = received
-        elif not has_own and order.next_cursor == str(received) and option.is_counting:
-            option.count_on(0 if has_jumped else order.received_before, received)
+        elif is_offset and order.next_cursor.isdigit() and option.is_counting:
+            option.count_on(0 if has_jumped else order.received_before, int(order.next_cursor))
             option.is_by_offset = option.is_by_offset is not False
         else:
             option.is_by_offset = False
@@ -237,7 +240,8 @@ class Receiver:
         self._move_cursor(option, order, delivery)
         note = delivery.note or (order.note if order.task == "labels" else "")
         self.close(order, "delivered", self.view.campaign.redact(note))
-        self.health.delivered(option, order, delivery)
+        if order not in self.cancelled:  # that it ends short is our doing
+            self.health.delivered(option, order, delivery)
 
     def _ended(self, order: OrderRow) -> None:
         if (source := self.sellers.by_name.get(order.source)) and order in source.open:
