@@ -211,21 +211,17 @@ class Campaign:
 
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""
-        from acquire.corrections import erase
-        from acquire.ledger import access
+        from acquire.corrections.erase import erase
+        from acquire.engine.status import writing_in_view
         from acquire.records.open_ledger import open_ledger
 
         campaign = self._current()[0]
-        with access.writing(self.ledger) as ledger, open_ledger(campaign, ledger, True) as opened:
-            found = erase.find(opened, where)
-            result = {"records": len(found.records), "owned": found.owned, "sources": found.sources}
-            if confirm and found.sources and not confirm(result):
-                return result | {"erased": False, "notes": []}
-            notes = erase.erase(opened, found)
-        with access.writing(self.ledger):  # which rewrites it
+        with writing_in_view(self.ledger) as ledger, open_ledger(campaign, ledger, True) as opened:
+            done = erase(opened, where, confirm)
+        with writing_in_view(self.ledger):  # which rewrites it
             pass
         self._current()
-        return result | {"erased": bool(found.sources), "notes": notes}
+        return done
 
     def _load(self, with_secrets: bool = True, **what_if: Any) -> "CampaignFile":
         from acquire.campaign.load import load

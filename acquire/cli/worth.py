@@ -65,6 +65,8 @@ def command(data: str, plot: Path | None, params: tuple[str, ...], as_json: bool
 
     if plot:
         check_plot_path(plot)
+        if Path(data).is_dir() and Path(data).resolve() in plot.resolve().parent.parents:
+            raise InputError(f"{plot} would be among the records in {data}. Write somewhere else.")
     settings = dict(map(_parameter, params))
     given = {name: value for name, value in options.items() if value not in (None, ())}
     found = worth(data, params=settings, say=lambda text: click.echo(printable(text), err=True), **given)

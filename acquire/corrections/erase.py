@@ -1,6 +1,7 @@
 """Removes people for good, from the ledger and from every file that acquire wrote, and says what it could not reach."""
 
 import shutil
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -132,13 +133,15 @@ class Erasure:
         return notes
 
 
-def find(opened: OpenLedger, where: str) -> People:
-    return People(opened.view, where)
-
-
-def erase(opened: OpenLedger, people: People) -> list[str]:
-    planned = Erasure(opened, people.condition.sql)
-    return planned.carry_out(planned.found())["notes"] if people.rows else []
+def erase(opened: OpenLedger, where: str, confirm: Callable[[dict[str, Any]], bool] | None) -> dict[str, Any]:
+    planned = Erasure(opened, where)
+    found = planned.found()
+    is_new = any(found[key] for key in ("records", "owned", "replies", "undelivered"))
+    if not is_new and not found["unreached"]:
+        return found | {"erased": False, "notes": planned.notes()}
+    if confirm and not confirm(found):
+        return found | {"erased": False, "notes": []}
+    return found | {"erased": True} | planned.carry_out(found)
 
 
 def what(found: dict[str, Any]) -> str:

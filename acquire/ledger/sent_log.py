@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from acquire.ledger.facts import Facts, OrderRow
 
@@ -16,16 +17,41 @@ class SentOrder:
     records: list[int]  # that it asks labels for
 
 
+class LocalTotal(NamedTuple):
+    """Of a file, or of training."""
+
+    records: int = 0
+    nanos: int = 0
+
+
 class SentLog:
-    """Each line is an order as it was sent, or as it ended. It may be deleted; only this protection goes with it."""
+    """Each line is an order as it was sent or as it ended, or the totals of what is bought with nothing sent.
+
+    It may be deleted; only this protection goes with it.
+    """
 
     def __init__(self, facts: Facts) -> None:
         self.facts, self.path = facts, facts.ledger.sent
 
     def add(self, order: OrderRow, records: list[int]) -> None:
         """`records` are those that it asks labels for."""
-        with suppress(OSError), self.path.open("a", encoding="utf-8") as log:  # a full disk is the ledger's to report
-            log.write("\n" + json.dumps([self.facts.ledger.campaign, order.terms(), records]))
+        self._append(order.terms(), records)
+
+    def add_totals(self, totals: dict[str, LocalTotal]) -> None:
+        """Those that have grown."""
+        logged = self.totals()
+        if grown := {name: total for name, total in totals.items() if total > logged.get(name, (0, 0))}:
+            self._append(grown)
+
+    def totals(self) -> dict[str, LocalTotal]:
+        """The most that each account has come to."""
+        found: dict[str, LocalTotal] = {}
+        for totals, *rest in self._lines():
+            if not rest:
+                found |= {
+                    name: max(LocalTotal(*total), found.get(name, LocalTotal())) for name, total in totals.items()
+                }
+        return found
 
     def replace_cursors(self, cursors: Collection[str], text: str) -> None:
         if not cursors or not self.path.exists():
@@ -41,16 +67,27 @@ class SentLog:
         """The orders that the ledger lacks, or has as open."""
         ended = {order.order_id for order in self.facts.orders if order.state != "open"}
         found: dict[str, SentOrder] = {}
-        for line in self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else ():
-            with suppress(ValueError):  # a kill may have cut the line short
-                campaign, terms, records = json.loads(line)
-                if campaign != self.facts.ledger.campaign or (order := OrderRow.from_terms(0, terms)).order_id in ended:
-                    continue
-                if order.order_id in found:
-                    found[order.order_id].last = order
-                elif order.state == "open":
-                    found[order.order_id] = SentOrder(order, order, records)
+        for terms, records in (line for line in self._lines() if len(line) == 2):
+            if json.loads(terms)["order_id"] in ended:
+                continue
+            if (order := OrderRow.from_terms(0, terms)).order_id in found:
+                found[order.order_id].last = order
+            elif order.state == "open":
+                found[order.order_id] = SentOrder(order, order, records)
         return list(found.values())
+
+    def _append(self, *cells: Any) -> None:
+        with suppress(OSError), self.path.open("a", encoding="utf-8") as log:  # a full disk is the ledger's to report
+            log.write("\n" + json.dumps([self.facts.ledger.campaign, *cells]))
+
+    def _lines(self) -> list[list[Any]]:
+        """Those of this campaign, without its id."""
+        found = []
+        if self.path.exists():
+            for line in self.path.read_text(encoding="utf-8").splitlines():
+                with suppress(ValueError):  # a kill may have cut the line short
+                    found.append(json.loads(line))
+        return [cells for campaign, *cells in found if campaign == self.facts.ledger.campaign]
 
 
 def _as_logged(cursor: str) -> str:

@@ -1,7 +1,9 @@
 """A ledger opened under today's campaign file: its view, its accounts, and the journal through which it is written."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
@@ -9,10 +11,11 @@ from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import AcquireError, Faults, listed
 from acquire.core.hashing import stable_hash
 from acquire.core.money import from_nanos, to_nanos
-from acquire.ledger.accounts import Accounts
+from acquire.ledger.accounts import TRAINING, Accounts
 from acquire.ledger.database import Ledger, now
 from acquire.ledger.facts import Facts, VersionRow
 from acquire.ledger.journal import Journal
+from acquire.ledger.sent_log import LocalTotal, SentLog
 from acquire.records.carried_answers import carry_answers
 from acquire.records.stored import StoredRecords
 from acquire.records.view import View
@@ -71,6 +74,36 @@ class OpenLedger:
             view.is_behind = True
             self.catch_up()
 
+    @cached_property
+    def unbooked(self) -> int:
+        """What the list of sent orders shows to have been spent after this copy of the ledger was made."""
+        known = {order.order_id for order in self.facts.orders}
+        lacking = (sent for sent in SentLog(self.facts).unfinished() if sent.first.order_id not in known)
+        on_orders = sum(sent.first.reserved for sent in lacking if sent.last.state != "refused")
+        return on_orders + sum(lacking.nanos for lacking in self.lacking_totals().values())
+
+    def lacking_totals(self) -> dict[str, LocalTotal]:
+        """Of files and training, how much more the list of sent orders has than the ledger."""
+        logged, lacking = SentLog(self.facts).totals(), {}
+        have = defaultdict(LocalTotal, self.local_totals() if logged else {})
+        for name, total in logged.items():
+            if total > (booked := have[name := self.view.stored.history.todays_name(name)]):
+                lacking[name] = LocalTotal(total.records - booked.records, max(total.nanos - booked.nanos, 0))
+        return lacking
+
+    def local_totals(self) -> dict[str, LocalTotal]:
+        """What has been bought with no order sent: rows of files, and training runs."""
+        sources, accounts = self.view.rules.sources, self.accounts.of
+        files = {order.source: order.origin for order in self.facts.orders if order.task != "labels"}
+        spent = Counter[str]()
+        for charge in self.facts.charges:
+            if charge.reason in ("records", "fee", "setup", "training", "restored"):  # none is ever taken back
+                spent[charge.source] += charge.nanos
+        totals = {
+            name: LocalTotal(accounts[name].bought, spent[name]) for name in files if sources[files[name]].is_file
+        }
+        return totals | {TRAINING: LocalTotal(0, spent[TRAINING])}
+
     def notes(self) -> list[str]:
         """Where the view is not what the campaign file might lead one to expect."""
         stored, notes = self.view.stored, []
@@ -85,6 +118,11 @@ class OpenLedger:
             c.reason in ("settlement", "metered", "tax", "in_doubt") for c in self.facts.charges
         ):
             notes.append(f"The bills have passed the budget by {self.spec.show(from_nanos(over))}.")
+        if self.unbooked:
+            notes.append(
+                f"This ledger is an older copy. Up to {self.spec.show(from_nanos(self.unbooked))} has been spent "
+                "since, which counts as committed until `acquire run` books it."
+            )
         return list(dict.fromkeys([*notes, *self.view.owned.predecessors.notes()]))
 
     def _reload(self) -> None:

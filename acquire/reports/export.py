@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from acquire.campaign.inputs import refuse_inputs, table_places
 from acquire.campaign.spec import CampaignFile, SourceSpec
 from acquire.core import tables, values
 from acquire.core.errors import InputError
@@ -64,30 +64,6 @@ def export(campaign: CampaignFile, path: Path, options: ExportOptions, raw: bool
     }
 
 
-def refuse_inputs(campaign: CampaignFile, path: Path) -> None:
-    """Nothing is written over a file that the campaign reads, or where it would be read as one next time."""
-    target = path.expanduser().resolve()
-    for place in (place for place in _inputs(campaign) if "://" not in str(place)):
-        if _would_read((campaign.folder / Path(place).expanduser()).resolve(), target):
-            raise InputError(
-                f'{path} is one of the campaign\'s own inputs ("{place}"), or would become one. Write somewhere else.'
-            )
-
-
-def _would_read(place: Path, target: Path) -> bool:
-    """`place` is a file, a folder or a glob."""
-    with suppress(InputError):
-        if target in (Path(file).resolve() for file in tables.list_files(place)):
-            return True
-    root = next(folder for folder in (place, *place.parents) if folder.exists())
-    if not target.is_relative_to(root):
-        return False
-    pattern, name = str(place.relative_to(root)), str(target.relative_to(root))
-    if "**" in pattern:
-        return fnmatch(name, pattern.replace("**/", "*"))
-    return root == place or (len(target.parts) == len(place.parts) and fnmatch(name, pattern))
-
-
 @contextmanager
 def exporting(campaign: CampaignFile, options: ExportOptions) -> Iterator["Export"]:
     if options.exact and not campaign.spec.require:
@@ -98,13 +74,6 @@ def exporting(campaign: CampaignFile, options: ExportOptions) -> Iterator["Expor
         )
     with access.reading(campaign.ledger) as ledger:
         yield Export(StoredRecords(campaign, Facts(ledger)), options)
-
-
-def _inputs(campaign: CampaignFile) -> list[str | Path]:
-    spec = campaign.spec
-    paths = [(source.model_extra or {}).get("path") for source in spec.sources.values()]
-    places = [spec.data.owned, spec.data.validation, *(require.table for require in spec.require), *paths]
-    return [place for place in places if isinstance(place, str | Path)]
 
 
 class Export:
@@ -138,7 +107,7 @@ class Export:
 
     def batches(self, with_numbers: bool) -> Iterator[pa.Table]:
         """All of one schema. `with_numbers` turns the decimals of text files, kept as they were spelt, into numbers."""
-        from_text = any(files.suffix(str(place)) in TEXT_FILES for place in _inputs(self.rules.campaign))
+        from_text = any(files.suffix(str(place)) in TEXT_FILES for place in table_places(self.rules.campaign))
         decimals = self._decimal_columns() if with_numbers and from_text else set()
 
         def parts() -> Iterator[pa.Table]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from acquire.campaign.inputs import refuse_inputs
 from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import InputError
 from acquire.core.money import show, sign
@@ -49,6 +50,7 @@ def check_path(out: Path) -> None:
 
 
 def write_page(template: str, campaign: CampaignFile, out: Path, **shown: Any) -> None:
+    refuse_inputs(campaign, out)
     money = Cents(campaign.spec.currency)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("acquire.reports", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True

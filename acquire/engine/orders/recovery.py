@@ -1,11 +1,15 @@
 """Brings a ledger that was restored from a backup up to date with the orders that were sent since."""
 
+import threading
 from collections.abc import Callable
 
 from acquire.core.errors import InputError
+from acquire.engine.orders.dispatcher import OrderDispatcher
+from acquire.ledger.accounts import TRAINING
 from acquire.ledger.facts import OrderRow
 from acquire.ledger.sent_log import SentLog, SentOrder
 from acquire.records.open_ledger import OpenLedger
+from acquire.vendors.connect import Sellers
 
 
 def recover_orders(opened: OpenLedger, say: Callable[[str], None]) -> None:
@@ -31,10 +35,32 @@ def recover_orders(opened: OpenLedger, say: Callable[[str], None]) -> None:
         opened.journal.commit()
 
 
+def recover_local_spend(opened: OpenLedger, sellers: Sellers, say: Callable[[str], None]) -> None:
+    """Files are read in a seeded order, so taking as many rows again gives those that were paid for."""
+    if lacking := opened.lacking_totals():
+        say("This ledger is an older copy: it lacks rows of files, or training runs. They are booked again.")
+        orders = OrderDispatcher(opened, sellers, threading.Event(), say)
+        for name, (records, _) in lacking.items():
+            source = sellers.by_name.get(name)
+            while source and source.file and (priced := orders.price(source.options[0], records, opened.accounts.left)):
+                orders.place([priced], None)
+                records -= priced.count
+        for name, (_, nanos) in opened.lacking_totals().items():
+            if nanos:
+                opened.accounts.charge(name, None, "training" if name == TRAINING else "restored", nanos)
+    opened.unbooked = 0
+    log_local_spend(opened)
+
+
+def log_local_spend(opened: OpenLedger) -> None:
+    opened.journal.commit()
+    SentLog(opened.facts).add_totals(opened.local_totals())
+
+
 def _add(sent: SentOrder, opened: OpenLedger) -> OrderRow:
     order, facts, todays_name = sent.first, opened.facts, opened.view.stored.history.todays_name
     order.source, order.origin = todays_name(order.source), todays_name(order.origin)
-    if order.origin not in opened.view.rules.sources:
+    if order.origin not in (*opened.view.rules.sources, *opened.view.rules.labellers):
         raise InputError(
             f"This ledger is older than an order to {order.origin}. Put that source back in {opened.campaign.name}."
         )
