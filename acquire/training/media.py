@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +13,12 @@ from acquire.core import media
 from acquire.core.errors import InputError
 from acquire.core.media import File
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 SIDE = 16  # pixels of a thumbnail
 BANDS = 32
+LOOKED_AT = 5  # cells of a column
 FEWEST_TO_COMPARE = 10  # files
 
 
@@ -30,9 +34,9 @@ def files_in(cells: Iterable[Any]) -> list[File]:
     return [file for file in map(file_in, cells) if file is not None]
 
 
-def holds_content(cells: Iterable[Any]) -> bool:
+def holds_content(cells: "pd.Series") -> bool:
     """Whether a column has images or recordings themselves, and not their paths."""
-    first = next((file for file in map(file_in, cells) if file is not None), None)
+    first = next((file for file in map(file_in, cells.dropna()[:LOOKED_AT]) if file is not None), None)
     return isinstance(first, bytes) and media.medium_of_content(first) is not None
 
 

@@ -2,7 +2,8 @@
 
     sum over rounds of (price of the round's purchase) * (1 - F(sizes before it)) + penalty * (1 - F(last sizes))
 
-It is not convex, so a search over a cloud of sizes finds the basin, and torch then descends in it.
+It is not convex, so a search over a cloud of sizes finds the basin, and torch then descends in it. With one pool,
+ever finer clouds do as well, and spare the seconds that torch takes to import.
 """
 
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from acquire.strategies.planners.constraints import Constraints
 
 Cdf = Callable[[Any, Any], Any]  # of numpy or torch, and rows of sizes: the chance that each row is enough
 KEPT = 120  # of the cloud, for the search over schedules
+ZOOMS = (0.1, 0.01, 0.001, 0.0001)  # how far each finer cloud reaches either side of a size, as a share of it
+ZOOM_POINTS = 21
 
 
 class Optimiser:
@@ -22,7 +25,7 @@ class Optimiser:
         """`also` has further sizes to start from."""
         self.cdf, self.terms = cdf, terms
         self.cloud = scatter(terms, seed) if also is None else np.unique([*scatter(terms, seed), *also], axis=0)
-        self.chances = cdf(np, self.cloud) * (self.cloud > terms.owned).any(axis=1)
+        self.chances = self._chances(self.cloud)
         # A trace of a price on free records, so that useless ones are left alone.
         self._costs = np.maximum(terms.costs, 1e-6 * (terms.costs.max() or 1e-6))
         self.everything = float(self._spend(self.cloud).max() + terms.round_cost) or 1.0
@@ -37,20 +40,25 @@ class Optimiser:
 
         `delay` is a price on each round that is not paid from the budget.
         """
-        schedule = self._search(penalty, need, delay)
+        schedule = self._search(self.cloud, self.chances, penalty, need, delay)
+        if polish and len(schedule) and len(self.terms.owned) == 1:
+            return self._zoom(schedule, penalty, need, delay)
         if polish and len(schedule) and find_spec("torch"):  # Intel Macs have none, and the search's plan is valid
             return self._descend(schedule, penalty, need, delay)
         return schedule
 
+    def _chances(self, sizes: np.ndarray) -> np.ndarray:
+        return np.where((sizes > self.terms.owned).any(axis=1), self.cdf(np, sizes), 0)
+
     def _spend(self, sizes: np.ndarray) -> np.ndarray:
         return (sizes - self.terms.owned) @ self._costs + (sizes > self.terms.owned) @ self.terms.setup
 
-    def _search(self, penalty: float, need: float, delay: float) -> np.ndarray:
+    def _search(self, cloud: np.ndarray, chances: np.ndarray, penalty: float, need: float, delay: float) -> np.ndarray:
         """The best rising path through the cloud's efficient points, by dynamic programming."""
-        terms, order = self.terms, np.argsort(self._spend(self.cloud), kind="stable")
-        behind = np.maximum.accumulate(self.chances[order]) - self.chances[order]
+        terms, order = self.terms, np.argsort(self._spend(cloud), kind="stable")
+        behind = np.maximum.accumulate(chances[order]) - chances[order]
         kept = order[np.sort(np.argsort(behind, kind="stable")[: max(KEPT, (behind == 0).sum())])]
-        sizes, chance = np.vstack([terms.owned, self.cloud[kept]]), np.append(0, self.chances[kept])
+        sizes, chance = np.vstack([terms.owned, cloud[kept]]), np.append(0, chances[kept])
         spend = self._spend(sizes)
         onward = (sizes >= sizes[:, None]).all(axis=2) & (spend > spend[:, None])
         step = np.where(onward, (1 - chance[:, None]) * (spend - spend[:, None] + terms.round_cost + delay), np.inf)
@@ -67,6 +75,14 @@ class Optimiser:
         while moves and (following := moves.pop()[path[-1]]):
             path.append(following)
         return sizes[path[1:]]
+
+    def _zoom(self, schedule: np.ndarray, penalty: float, need: float, delay: float) -> np.ndarray:
+        """Each cloud holds the schedule before it, so none gives a worse one."""
+        for reach in ZOOMS:
+            around = (schedule + self.terms.pad) * (1 + np.linspace(-reach, reach, ZOOM_POINTS)) - self.terms.pad
+            cloud = np.unique([*self.terms.afford(around.reshape(-1, 1), len(schedule)), *schedule], axis=0)
+            schedule = self._search(cloud, self._chances(cloud), penalty, need, delay)
+        return schedule
 
     def _descend(self, schedule: np.ndarray, penalty: float, need: float, delay: float = 0) -> np.ndarray:
         """Projected Adam over log sizes. It returns the best whole-record schedule seen, so never a worse one."""
