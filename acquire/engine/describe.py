@@ -1,5 +1,6 @@
 """Puts the view and the accounts into the status that users see."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ def save_status(opened: OpenLedger) -> Status:
     opened.catch_up()
     campaign, status = opened.campaign, describe(opened)
     places = [str(place) for place in _tables(campaign) if isinstance(place, str | Path)]
+    places += [os.path.relpath(earlier.path, campaign.folder) for earlier in opened.view.owned.predecessors]
     opened.journal.summarise(status, full_text(campaign), campaign.folder, places)
     opened.journal.commit()
     return status
@@ -58,7 +60,7 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
         "state": state,
         "reason": reason,
         "spent": exact(from_nanos(accounts.spent)),
-        "committed": exact(from_nanos(accounts.committed)),
+        "committed": exact(from_nanos(accounts.committed + opened.unbooked)),
         "budget": exact(opened.spec.budget),
         "currency": opened.spec.currency,
         "queries": sum(source["queries"] for source in sources),

@@ -39,6 +39,7 @@ class RunLog:
             run=len(self.facts.runs) + 1, version=self.opened.version.version, inputs=inputs, detail=detail
         )
         self.journal.save(self.row)
+        self.shown_money: tuple[int, int] | None = None  # what was spent and committed in the last snapshot
 
     @property
     def round(self) -> int:
@@ -49,7 +50,10 @@ class RunLog:
         self.watcher.say(self.opened.campaign.redact(text))
 
     def commit(self) -> None:
+        """Before a wait of any length, so `status` is brought up to date too."""
         self.journal.commit()
+        if self.shown_money != (self.opened.accounts.spent, self.opened.accounts.committed):
+            self._write_snapshot()
 
     def decided(self, step: Step, goal: Goal) -> None:
         """Keep what a goal has found out on the way to this step."""
@@ -111,9 +115,13 @@ class RunLog:
 
     def show_progress(self) -> None:
         if time.monotonic() - self.shown > SNAPSHOT_SECONDS:
-            status.write_snapshot(self.facts.ledger.path, current := describe.describe(self.opened, is_running=True))
-            self.watcher.progress(current)
+            self.watcher.progress(self._write_snapshot())
             self.shown = time.monotonic()
+
+    def _write_snapshot(self) -> status.Status:
+        self.shown_money = self.opened.accounts.spent, self.opened.accounts.committed
+        status.write_snapshot(self.facts.ledger.path, current := describe.describe(self.opened, is_running=True))
+        return current
 
     def _note(self, verdict: str, step: Buy | Stop) -> PlanRow:
         plan = PlanRow(

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from acquire.campaign import prices
 from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import ANY_LABELLER, MOST_SOURCES, ConnectorSpec, SourceSpec
-from acquire.core import plugins, values
+from acquire.core import plugins, secrets, values
 from acquire.core.errors import Faults, InputError, error_context, suggest
 from acquire.core.hashing import stable_hash
 from acquire.ledger.facts import OrderRow
@@ -282,8 +282,15 @@ def _first_labellers(source: LiveSource, labellers: list[LiveLabeller], opened: 
 
 
 def _attach(source: Seller, connector: ConnectorThread, opened: OpenLedger) -> None:
-    listing = connector.call(connector.source.listing)
-    source.connector, source.listing = connector, listing and f"{stable_hash(opened.campaign.redact(listing)):016x}"
+    """A listing is hashed without its keys, so that a new key goes on from the same page."""
+    source.connector, listing = connector, connector.call(connector.source.listing)
+    if listing:
+        source.listing = f"{stable_hash(secrets.without_keys(listing, opened.campaign.secrets)):016x}"
+        in_format_2 = f"{stable_hash(secrets.redact(listing, secrets.in_environment())):016x}"
+        for order in opened.facts.orders:
+            if order.listing == in_format_2 != source.listing:
+                order.listing = source.listing
+                opened.journal.order(order)
 
 
 def _ids_held(source: SourceRules, opened: OpenLedger) -> pa.Table:
@@ -293,6 +300,8 @@ def _ids_held(source: SourceRules, opened: OpenLedger) -> pa.Table:
         return pa.table({})
     tables = [batch.table for batch in view.owned.batches.values()]
     tables += [table for each, table in view.stored.scan(view.stored.usable, whole=False) if each.number not in scoped]
+    for earlier in view.owned.predecessors:  # with those that it paid for and could not use
+        tables += [rows.table.filter(rows.is_paid) for rows in earlier.rows if rows.source.spec.id_scope is None]
     theirs = {ours: their for their, ours in source.spec.rename.items()}
     held = values.concat(table.select(ids) for table in tables if set(ids) <= set(table.column_names))
     return held.rename_columns([theirs.get(name, name) for name in held.column_names])

@@ -23,28 +23,33 @@ def find_cursors(sellers: Sequence[Seller], opened: OpenLedger, faults: Faults) 
     for seller in sellers:
         if not seller.connector:
             continue
-        has_ordered = _resume(seller, by_source[seller.name], renamed, opened)
+        begun = _resume(seller, by_source[seller.name], renamed, opened)
         if isinstance(seller, LiveSource):
-            if not has_ordered:
-                _take_over(seller, opened, faults)
+            _take_over(seller, begun, opened, faults)
             _tell_connector(seller, opened)
     faults += opened.view.owned.predecessors.faults()
 
 
-def _resume(seller: Seller, own: list[OrderRow], renamed: list[OrderRow], opened: OpenLedger) -> bool:
-    """A cursor belongs to its listing, so an edited query starts anew, and a renamed source goes on."""
+def _resume(seller: Seller, own: list[OrderRow], renamed: list[OrderRow], opened: OpenLedger) -> set[OrderOption]:
+    """A cursor belongs to its listing, so an edited query starts anew, and a renamed source goes on.
+
+    Returns the options that have a cursor.
+    """
     if seller.listing and any(order.listing for order in own):  # format 1 kept no listings
         own = [order for order in own if order.listing == seller.listing]
     renamed = [order for order in renamed if seller.listing and order.listing == seller.listing]
     orders = [order for order in [*renamed, *own] if order.task == seller.task]
-    for option, its in _by_option(seller, orders, opened).items():
+    by_option = _by_option(seller, orders, opened)
+    for option, its in by_option.items():
+        if expired := [at for at, order in enumerate(its) if order.next_cursor == "null"]:
+            option.expired_at = max(order.received_before + order.delivered for order in its[: expired[-1] + 1])
         if in_turn := [order for order in _by_offset(its) if not order.is_ahead]:
             option.received = in_turn[-1].received_before  # all before it had come, and after it there may be gaps
             for order in _by_offset(its):
                 option.count_on(order.received_before, int(order.next_cursor or 0))
         else:
             option.cursor, option.received = _place_after(its)
-    return bool(orders)
+    return set(by_option)
 
 
 def _by_option(seller: Seller, orders: list[OrderRow], opened: OpenLedger) -> dict[OrderOption, list[OrderRow]]:
@@ -90,7 +95,7 @@ def _place_after(orders: list[OrderRow]) -> tuple[str, int]:
     return cursor, last.received_before + last.delivered
 
 
-def _take_over(source: LiveSource, opened: OpenLedger, faults: Faults) -> None:
+def _take_over(source: LiveSource, begun: set[OrderOption], opened: OpenLedger, faults: Faults) -> None:
     """From the ledger that the source's own `after` names, or else from whichever has got furthest."""
     predecessors = opened.view.owned.predecessors
     named = predecessors.of_source.get(source.origin)
@@ -98,15 +103,16 @@ def _take_over(source: LiveSource, opened: OpenLedger, faults: Faults) -> None:
         orders = _orders_to(source, earlier, opened)
         if named and not orders:
             orders = [order for order in earlier.orders if order.source == source.name and order.next_cursor]
-        if named and not orders:
+        if named and not orders and not begun:
             faults.append(
                 f"[sources.{source.name}] after: {source.rules.spec.after} bought nothing from a source with "
                 "this one's name or settings."
             )
-        for option, its in _by_option(source, orders, opened).items():
-            _move_on(option, its, earlier, opened)
-        for option in source.options[1:]:  # format 1 kept only the name of an order's group
-            _move_on(option, [order for order in orders if order.group == option.group_name], earlier, opened)
+        # Format 1 kept only the name of an order's group.
+        by_name = [(each, [order for order in orders if order.group == each.group_name]) for each in source.options[1:]]
+        for option, its in [*_by_option(source, orders, opened).items(), *by_name]:
+            if option not in begun:
+                _move_on(option, its, earlier, opened)
 
 
 def _orders_to(source: LiveSource, earlier: EarlierCampaign, opened: OpenLedger) -> list[OrderRow]:

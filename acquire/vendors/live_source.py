@@ -24,6 +24,7 @@ from acquire.vendors.files import FilePart
 LARGEST_ORDER = 100_000
 AT_STAKE = 0.05  # of the budget, in the calls to one seller whose outcome may stay unknown
 FEES_AT_STAKE = 10  # or this many fees, so that small orders do not add much to the bill
+FIRST_AFTER_REPEATS = 10  # records in the first order past those that an expired cursor sends again
 SLOW_ORDERS = 1000  # open at once by default: once an order has its ticket, no kill can put it in doubt
 
 
@@ -201,6 +202,7 @@ class OrderOption(Generic[AnySeller]):
     received: int = 0  # records, since the cursor began; all before this offset have come
     beyond: list[tuple[int, int]] = field(default_factory=list)  # the start and end of those that came out of turn
     is_by_offset: bool | None = None  # whether an order may name any offset; None until a delivery has shown it
+    expired_at: int = 0  # how many records had come when the vendor last forgot its cursor
     has_lines: bool = False
     sold_out: bool = False
 
@@ -310,6 +312,8 @@ class OrderOption(Generic[AnySeller]):
             least = max(for_fees, 2 * terms.min_order - 1)
             at_stake = AT_STAKE * budget / (1 if source.is_slow else source.concurrency)
             most = int(min(max(self.records_for(at_stake - fee, most), least), most))
+        if self.expired_at:  # the repeats may end there, so orders shrink toward that place, and grow again from it
+            most = min(most, max(abs(self.expired_at - self.received), FIRST_AFTER_REPEATS))
         return max(most >> self.source.failures, terms.min_order)
 
 
