@@ -82,7 +82,7 @@ def _take_connectors_keys(keys: dict[str, Any], folder: Path) -> dict[str, dict[
         if isinstance(kind, str):
             with error_context(f"[sources.{name}]"):
                 kind = plugins.load(kind, folder, "acquire.sources")
-        if inspect.isclass(kind):
+        if inspect.isclass(kind) and not kind.__init__.__module__.startswith("acquire."):  # ours mean the same by it
             named = YIELDING_KEYS & entry.keys() & inspect.signature(kind).parameters.keys()
             taken[name] = {key: entry[key] for key in named}
             sources[name] = {key: value for key, value in entry.items() if key not in named}

@@ -28,10 +28,13 @@ class Table(NamedTuple):
     def at(self, cells: Counts) -> Floats:
         """The amounts of these cells."""
         distinct, places = distinct_cells(np.vstack([self.cells, cells]))
-        return np.bincount(places[: len(self.cells)], self.amounts, len(distinct))[places[len(self.cells) :]] * 1.0
+        return np.bincount(places[: len(self.cells)], self.amounts, len(distinct))[places[len(self.cells) :]].astype(
+            float
+        )
 
     def margins(self, shape: tuple[int, ...]) -> list[Floats]:
-        return [np.bincount(places, self.amounts, size) for places, size in zip(self.cells.T, shape, strict=True)]
+        columns = zip(self.cells.T, shape, strict=True)
+        return [np.bincount(places, self.amounts, size).astype(float) for places, size in columns]
 
 
 def distinct_cells(cells: Counts) -> tuple[Counts, Counts]:

@@ -165,7 +165,8 @@ class Market:
 
     def awaited(self) -> list[tuple[LiveSource, Group | None, float]]:
         """What the open orders have yet to bring: from which source, of which group if any, and how many records."""
-        sources, awaited = {source.name: source for source in self.sources}, []
+        sources = {source.name: source for source in self.sources}
+        awaited: list[tuple[LiveSource, Group | None, float]] = []
         for order in self.accounts.open.values():
             if order.task == "candidates" or not (source := sources.get(order.origin)):
                 continue
@@ -345,7 +346,9 @@ class Market:
         rules, source = self.rules, option.source.rules
         possible = [each.takes(source.spec.kind) for each in rules.all_sets for _ in each.groups]
         possible += [name == source.pool or name in rules.pool_rules for name in rules.pools]
-        return np.array(possible) & (np.arange(len(possible)) == rules.targets[option.group] if option.group else True)
+        if option.group:
+            return np.array(possible) & (np.arange(len(possible)) == rules.targets[option.group])
+        return np.array(possible, bool)
 
     def _claims(self, option: OrderOption) -> np.ndarray:
         if not option.group:
