@@ -236,6 +236,7 @@ class PoolSpec(Section):
 class StrategySpec(Section):
     sampler: str = "auto"
     planner: str = "auto"
+    consensus: Literal["auto", "majority", "dawid-skene"] = "auto"
     family: str | None = None
     correction: float | None = None
 
@@ -374,6 +375,12 @@ class CampaignSpec(Section):
         return bool(self.labellers and self.goal)
 
     @property
+    def buys_validation(self) -> bool:
+        """Whether some of the user's own records are drawn at random and labelled, to score the model on."""
+        has_none = self.data.validation is None and self.data.unlabelled is not None
+        return has_none and self.routes_labels and not self.wants_right_labels and self.model.type != "manual"
+
+    @property
     def wants_right_labels(self) -> bool:
         return self.goal is not None and self.goal.metric == RIGHT_LABELS
 
@@ -437,12 +444,14 @@ class CampaignSpec(Section):
         if self.goal and self.wants_right_labels:
             if unused := sorted(self.goal.model_fields_set & {"group", "penalty", "scores", "higher_is_better"}):
                 raise ValueError(f'[goal] {unused[0]} is for a model\'s metric, not for "{RIGHT_LABELS}"')
+            if self.data.unlabelled is None and not self.require:
+                raise ValueError(f'"{RIGHT_LABELS}" needs records: [data] unlabelled, or a [[require]] to buy them for')
             if (target := self.goal.target) is not None and not 0 < target <= 1:
                 hint = f". Did you mean {target / 100:g}?" if 1 < target <= 100 else ""
                 raise ValueError(f"[goal] target = {target:g} is not a share from 0 to 1{hint}")
 
     def _check_goal(self) -> None:
-        if self.model.type != "sklearn" or self.labellers:  # which can be asked for validation labels
+        if self.model.type != "sklearn" or self.buys_validation or self.wants_right_labels:
             return
         if not self.data.label:
             raise ValueError("[goal] needs [data] label, the column to predict")

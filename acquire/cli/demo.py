@@ -11,6 +11,7 @@ from acquire.cli.text import status_text
 TITLES = {
     "counts": "Counts: flights to each of 12 states, from airlines at different prices",
     "score": "A score: a digit reader, from dear clean labels and cheap noisy ones",
+    "labels": "Labels: 98% of 1,797 digits right, from a machine, a crowd and an expert",
 }
 
 
@@ -20,7 +21,7 @@ TITLES = {
 def command(folder: Path, as_json: bool) -> None:
     """Write an example on real data, run it and show the result.
 
-    There are two campaigns, one of counts and one for a score. Their sources are local files, so no money moves.
+    There are three campaigns: for counts, a score and labels. Their vendors are files or simulated, so no money moves.
     """
     from acquire.data.demo import write_demo
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acquire.campaign.spec import CampaignFile
 from acquire.core import values
@@ -13,11 +13,15 @@ from acquire.ledger.facts import OUTCOMES
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.vendors.checks import describe_rejections
 
+if TYPE_CHECKING:
+    from acquire.engine.labelling.jobs import LabelJobs
+
 Status = dict[str, Any]
 _ALWAYS_SHOWN = ("kept", "surplus", "duplicate", "rejected", "in_doubt")
 OF_A_SCORE = (
     *("metric", "target", "score", "score_interval", "group_scores", "used"),
     *("on_sale", "layout", "scorecard", "best_source", "scorecard_of"),
+    *("labellers", "labelled_by", "validation"),
 )
 
 
@@ -78,10 +82,18 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
     }
 
 
-def follow_changes(opened: OpenLedger) -> None:
+def follow_changes(opened: OpenLedger, labelling: "LabelJobs | None" = None) -> None:
     """An edit or an erasure may have undone what the last run found, or done what it could not."""
-    run, is_met = opened.facts.runs[-1], opened.view.counts.are_met
-    if opened.spec.goal and run.detail.get("score") is not None:
+    run = opened.facts.runs[-1]
+    if opened.spec.routes_labels:
+        from acquire.engine.labelling import jobs, upkeep
+
+        labelling = labelling or jobs.LabelJobs(opened.view, opened.accounts)
+        run.detail |= upkeep.keep_findings(opened, labelling)
+    is_met = opened.view.counts.are_met
+    if labelling and opened.spec.wants_right_labels:
+        is_met &= labelling.now().is_met
+    elif opened.spec.goal and run.detail.get("score") is not None:
         from acquire.engine.scoring.scorer import Scorer
 
         measured = Scorer(opened).current()

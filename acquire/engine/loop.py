@@ -10,12 +10,13 @@ from acquire.engine.buying.market import Market
 from acquire.engine.buying.purchase import Purchase
 from acquire.engine.goals import Goal
 from acquire.engine.interrupts import CtrlC
+from acquire.engine.labelling.round import LabelRound
 from acquire.engine.orders.basket import PricedOrder
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.scoring.scorer import Scorer
-from acquire.engine.steps import Buy, Decide, Quote, Stop, StopReason, Train
+from acquire.engine.steps import Buy, Decide, Label, Quote, Stop, StopReason, Train
 from acquire.ledger.database import now
 from acquire.ledger.facts import OrderRow
 from acquire.vendors.connect import Sellers
@@ -50,7 +51,7 @@ class Loop:
         self.orders = OrderDispatcher(scorer.opened, sellers, self.ctrl_c.pressed, run_log.say)
         self.verdicts = Verdicts(scorer.opened, sellers, market.catalogues.values())
         self.model = CurrentModel(scorer)
-        self.purchase: Purchase | None = None
+        self.purchase: Purchase | LabelRound | None = None
 
     def run(self) -> Stop:
         if self.market.accounts.open:
@@ -96,6 +97,8 @@ class Loop:
                     return self.approval.before(step) or self.scorer.train(step.subsets, self.run_log.round)
                 case Buy():
                     return self._begin(step)
+                case Label():
+                    return self._begin_labelling(step)
         if not self.market.accounts.open:
             return step
         # An open order may yet change the answer, and its money is committed until it ends.
@@ -112,7 +115,18 @@ class Loop:
         self.purchase = Purchase(step, self.market, self.orders, self.verdicts, self.model)
         return None
 
-    def _place(self, purchase: Purchase) -> Stop | None:
+    def _begin_labelling(self, step: Label) -> Stop | None:
+        has_labelled = any(plan.purpose == "labels" for plan in self.run_log.facts.plans)
+        if self.options.pilot and has_labelled and not step.begun:
+            message = "The labellers have been compared. `acquire plan` shows what would come next."
+            return Stop(StopReason.PILOTS_BOUGHT, message, step.quote)
+        if stop := self.approval.before(step):
+            return stop
+        self.run_log.begin_labelling(step)
+        self.purchase = LabelRound(step, self.run_log.plan.plan, self.scorer.opened, self.market.labellers, self.orders)
+        return None
+
+    def _place(self, purchase: Purchase | LabelRound) -> Stop | None:
         if orders := purchase.next_orders():
             return self._send(orders, purchase)
         if purchase.ended:
@@ -125,7 +139,7 @@ class Loop:
             return None
         return self._waiting(purchase.step.quote)
 
-    def _send(self, orders: list[PricedOrder], purchase: Purchase) -> Stop | None:
+    def _send(self, orders: list[PricedOrder], purchase: Purchase | LabelRound) -> Stop | None:
         """Orders that would pass what is approved are cut down to a fixed amount, or else asked about."""
         if not self.approval.covers(cost := sum(order.worst_case for order in orders)):
             if self.approval.is_fixed and (smaller := self.orders.cut_down(orders[0], self.approval.left)):

@@ -12,10 +12,12 @@ from acquire.engine import describe, status
 from acquire.engine.approval import Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal, make_goal
+from acquire.engine.labelling.jobs import LabelJobs
+from acquire.engine.labelling.upkeep import keep_consensus, keep_findings, take_in_own_records
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
 from acquire.engine.orders.health import close_from_facts
 from acquire.engine.orders.recovery import recover_orders
-from acquire.engine.run_log import RunLog, layout_row
+from acquire.engine.run_log import RunLog, layout_row, rounds_of
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.snapshot import Snapshot
 from acquire.engine.steps import Decide, Stop, StopReason, Train
@@ -36,6 +38,21 @@ class OpenCampaign:
     scorer: Scorer
     run: int  # the number that a run would have
     notes: list[str]  # on what is odd, though no fault
+    labelling: LabelJobs | None  # where the goal routes labels
+
+    def take_in(self) -> None:
+        """The user's own unlabelled records, which cost nothing."""
+        if self.opened.spec.data.unlabelled is not None:
+            take_in_own_records(self.opened, self.sellers)
+
+    def goal_after_upkeep(self) -> Goal:
+        """The goal, once the records' labels are those that the answers so far come to."""
+        if self.labelling:
+            keep_consensus(self.opened, self.labelling)
+        return self.goal_now()
+
+    def findings_on_labels(self) -> dict[str, Any]:
+        return keep_findings(self.opened, self.labelling) if self.labelling else {}
 
     def goal_now(self) -> Goal:
         """The goal, looking at a snapshot of the campaign as it now stands."""
@@ -59,7 +76,12 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
             stock.forget_keys()
         with faults.gathering():
             find_sampler(opened.spec.strategy.sampler, opened.campaign.folder)
-        found = OpenCampaign(opened, sellers, market, scorer, len(opened.facts.runs) + 1, notes)
+        labelling = (
+            LabelJobs(opened.view, opened.accounts, sellers.labellers, watcher.say)
+            if opened.spec.routes_labels
+            else None
+        )
+        found = OpenCampaign(opened, sellers, market, scorer, len(opened.facts.runs) + 1, notes, labelling)
         with faults.gathering():
             scorer.check()
             found.goal_now()
@@ -106,19 +128,22 @@ def check(campaign: CampaignFile) -> dict[str, Any]:
 
 def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str, Any]:
     """Training that costs nothing is done. Its scores are kept for the run, unless this is a what-if."""
-    keeps_scores = campaign.spec.goal is not None and not is_what_if
+    keeps_scores = campaign.spec.goal is not None and not is_what_if and not campaign.spec.labellers
+    # Own records are taken in, and a consensus is kept, only by a run.
+    open_ = status.writing_in_view if keeps_scores else access.scratch if campaign.spec.labellers else access.reading
     with (
-        (status.writing_in_view if keeps_scores else access.reading)(campaign.ledger) as ledger,
+        open_(campaign.ledger) as ledger,
         open_ledger(campaign, ledger, keeps_scores) as opened,
         open_campaign(opened, watcher) as found,
     ):
+        found.take_in()
         while True:
-            goal = found.goal_now()
+            goal = found.goal_after_upkeep()
             step = goal.next_step()
             if isinstance(step, Decide):  # only a run records it
                 opened.facts.layouts.append(layout_row(step, opened))
             elif isinstance(step, Train) and found.scorer.scores.is_free:
-                found.scorer.train(step.subsets, round_=sum(plan.verdict == "buy" for plan in opened.facts.plans))
+                found.scorer.train(step.subsets, round_=rounds_of(opened.facts.plans))
             else:
                 break
         assert step.quote
@@ -140,14 +165,15 @@ def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher) -> status
             has_ended = last and (last.version, last.inputs, last.final_at) == today
             if has_ended and not options.reopen and not opened.accounts.open:
                 return describe.save_status(opened)
+            found.take_in()
             if last:
-                describe.follow_changes(opened)
+                describe.follow_changes(opened, found.labelling)
             run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
             for note in found.notes:
                 run_log.say(note)
-            loop = Loop(found.market, found.sellers, found.goal_now, found.scorer, run_log, options, watcher)
+            loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, watcher)
             try:
-                return run_log.finish(loop.run())
+                return run_log.finish(loop.run(), found.findings_on_labels())
             except KeyboardInterrupt:  # it may have come in the middle of booking something
                 run_log.abandon(CTRL_C_MESSAGE)
             except AcquireError as error:

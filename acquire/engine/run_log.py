@@ -1,6 +1,7 @@
 """Keeps a run's own row and its plans in the ledger, and the snapshot that `status` reads meanwhile."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,16 +11,21 @@ from acquire.engine.approval import Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal
 from acquire.engine.scoring.pools import owned_in_pools
-from acquire.engine.steps import Buy, Decide, Step, Stop, StopReason, Train
+from acquire.engine.steps import Buy, Decide, Label, Step, Stop, StopReason, Train
 from acquire.ledger.facts import LayoutRow, PlanRow, RunRow
 from acquire.records.open_ledger import OpenLedger
 
 SNAPSHOT_SECONDS = 0.25
+ROUNDS = ("buy", "label")  # the verdicts that take a round
 
 
 def layout_row(step: Decide, opened: OpenLedger) -> LayoutRow:
     lists: dict[str, Any] = {name: list(names) for name, names in asdict(step.layout).items()}
     return LayoutRow(layout=len(opened.facts.layouts) + 1, version=opened.version.version, reason=step.reason, **lists)
+
+
+def rounds_of(plans: list[PlanRow]) -> int:
+    return sum(plan.verdict in ROUNDS for plan in plans)
 
 
 class RunLog:
@@ -44,7 +50,7 @@ class RunLog:
     @property
     def round(self) -> int:
         """Rounds are numbered through the campaign, whatever their goal was. A campaign of counts has one."""
-        return sum(plan.verdict == "buy" for plan in self.facts.plans) if self.opened.spec.goal else 1
+        return rounds_of(self.facts.plans) if self.opened.spec.goal else 1
 
     def say(self, text: str) -> None:
         self.watcher.say(self.opened.campaign.redact(text))
@@ -66,28 +72,39 @@ class RunLog:
             self.journal.save(self.row)
             if isinstance(step, Stop) or (standing.used is not None and not isinstance(step, Train)):
                 self.journal.save_set_aside(goal.unused_records(standing.used))
-                self.journal.save_label_doubts(goal.label_doubts())
+                if (doubts := goal.label_doubts()) is not None:
+                    self.journal.save_label_doubts(doubts)
 
     def begin(self, step: Buy) -> None:
         """Put the plan on disk, so that a rerun finishes this purchase before it plans another."""
         self.plan = self.facts.plans[-1] if step.is_resumed else self._note(step.quote.action, step)
 
+    def begin_labelling(self, step: Label) -> None:
+        """The picks go on disk with the plan, so that an audit stays the sample that was drawn."""
+        self.plan = step.begun or self._note("label", step)
+        if step.picks is not None:
+            self.journal.add_picks(step.picks.append_column("plan", [[self.plan.plan] * len(step.picks)]))
+        self.journal.commit()
+
     def end(self, reason: StopReason) -> None:
         """A round that could buy nothing is void, and is not counted."""
         has_bought = any(order.plan == self.plan.plan and order.delivered for order in reversed(self.facts.orders))
         goes_on = reason is StopReason.NEEDS_SLOW_SOURCE and self.plan.purpose != "counts"
+        if self.plan.purpose == "labels":  # a later run finishes a round that a labeller's failure cut short
+            goes_on = reason is not StopReason.MET
         if self.plan.verdict == "buy" and not has_bought and not goes_on:
             self.plan.verdict = "void"
         self.plan.done = not goes_on
         self.plan.ended, self.plan.ended_in = reason.name.lower(), self.row.run
         self.journal.save(self.plan)
 
-    def finish(self, stop: Stop) -> dict[str, Any]:
+    def finish(self, stop: Stop, labels: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """`labels` is what the status says of the labellers' work."""
         quote = stop.quote.as_dict() if stop.quote else {}
         closed = [
             f"{source.name} was set aside: {source.closed}." for source in self.market.by_name.values() if source.closed
         ]
-        state, detail = stop.reason.state, dict[str, Any](self.row.detail, round=self.round)
+        state, detail = stop.reason.state, dict[str, Any](self.row.detail, round=self.round, **labels)
         if stop.quote and stop.quote.outlook and stop.quote.action == "none":
             self._note(stop.quote.outlook.verdict, stop)
         if state == "waiting":
@@ -123,12 +140,12 @@ class RunLog:
         status.write_snapshot(self.facts.ledger.path, current := describe.describe(self.opened, is_running=True))
         return current
 
-    def _note(self, verdict: str, step: Buy | Stop) -> PlanRow:
+    def _note(self, verdict: str, step: Buy | Label | Stop) -> PlanRow:
         plan = PlanRow(
             plan=len(self.facts.plans) + 1,
             version=self.row.version,
             goal=self.goal_key,
-            round=self.round + (verdict == "buy"),
+            round=self.round + (verdict in ROUNDS),
             verdict=verdict,
             done=isinstance(step, Stop) or not self.opened.spec.goal,  # else a rerun would train before it went on
             detail={"quote": step.quote and step.quote.as_dict()},
@@ -140,5 +157,8 @@ class RunLog:
             plan.pool_totals = {pool: count - owned[pool] for pool, count in step.pool_totals.items()}
             plan.group_totals = {names[index]: int(count) for index, count in step.group_totals.items()}
             plan.barred = sorted(step.barred)
+        elif isinstance(step, Label):
+            plan.purpose, plan.goal = "labels", step.job
+            plan.pools = [each["source"] for each in step.quote.sources]
         self.journal.save(plan)
         return plan

@@ -6,10 +6,11 @@ from enum import Enum, auto
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from acquire.core.money import about, exact, from_nanos
 from acquire.engine.scoring.pools import PoolLayout
-from acquire.ledger.facts import Purpose
+from acquire.ledger.facts import PlanRow, Purpose
 
 
 class StopReason(Enum):
@@ -61,7 +62,7 @@ class ScoreOutlook:
 class Quote:
     """Costs are for the rest of the campaign, with a 90% range. NaN is unknown."""
 
-    action: Literal["counts", "pilot", "buy", "measure", "none"]
+    action: Literal["counts", "pilot", "buy", "label", "measure", "none"]
     budget_left: int  # in billionths
     currency: str
     reason: str = ""
@@ -112,6 +113,16 @@ class Buy:
 
 
 @dataclass(frozen=True)
+class Label:
+    """Ask for these answers. The loop records the picks before it orders any."""
+
+    quote: Quote
+    job: str  # stands for the goal, the budget and the number of records
+    picks: pa.Table | None  # as the ledger's table `label_picks` has them, but for the plan
+    begun: PlanRow | None = None  # in place of picks: the round that an earlier run began
+
+
+@dataclass(frozen=True)
 class Train:
     quote: Quote
     subsets: list[tuple[int, ...]]  # records of each pool
@@ -134,7 +145,7 @@ class Stop:
     hints: list[str] = field(default_factory=list)
 
 
-Step = Buy | Train | Decide | Stop
+Step = Buy | Label | Train | Decide | Stop
 
 
 def finite(value: float | np.floating) -> float | None:

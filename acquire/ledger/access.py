@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import duckdb
 
 from acquire.core.errors import AcquireError
-from acquire.ledger.database import FORMAT, Ledger, RunInProgress, connect, create_tables, quoted, replacing
+from acquire.ledger.database import FORMAT, Ledger, RunInProgress, connect, create_tables, literal, quoted, replacing
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -42,6 +42,21 @@ def reading(path: Path, patient: bool = True) -> Iterator[Ledger]:
         pass
     with reading(path, patient) as ledger:
         yield ledger
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Ledger]:
+    """A copy of the ledger in memory, for looking ahead."""
+    with reading(path) as ledger:  # which migrates it, and is in memory already if the campaign has not begun
+        if not path.exists():
+            yield ledger
+            return
+    with duckdb.connect() as database:
+        database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        database.execute(
+            f"ATTACH {literal(str(path))} AS kept (READ_ONLY); COPY FROM DATABASE kept TO memory; DETACH kept"
+        )
+        yield Ledger(database, path)
 
 
 @contextmanager

@@ -117,6 +117,10 @@ CREATE TABLE consensus (
     record BIGINT NOT NULL, label VARCHAR, -- null for a record that a model is better without
     confidence DOUBLE, made_by VARCHAR
 );
+CREATE TABLE answer_doubts (
+    record BIGINT NOT NULL, "order" INTEGER NOT NULL, worker VARCHAR, label VARCHAR NOT NULL, likelier VARCHAR NOT NULL,
+    doubt DOUBLE NOT NULL
+);
 CREATE TABLE label_doubts (
     record BIGINT NOT NULL, label VARCHAR NOT NULL, likelier VARCHAR NOT NULL,
     doubt DOUBLE NOT NULL -- the chance that the label is wrong
@@ -146,6 +150,10 @@ FROM deliveries JOIN latest_orders ON "order" = number;
 CREATE VIEW answers AS
 SELECT record, source AS labeller, worker, label, confidence, accepted, order_id, round
 FROM labels JOIN latest_orders ON "order" = number;
+
+CREATE VIEW doubtful_answers AS
+SELECT source AS labeller, worker, order_id, record, label, likelier, doubt
+FROM answer_doubts JOIN latest_orders ON "order" = number ORDER BY labeller, doubt DESC;
 
 CREATE VIEW doubtful_labels AS
 SELECT source, order_id, record, label, likelier, doubt, cost

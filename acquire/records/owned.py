@@ -82,7 +82,8 @@ class OwnedData:
             return
         self.counted, self.held_out = before[OWNED] != OWNED, before[OWNED] == VALIDATION
         labelled = has_value(owned.table, spec.data.label) if spec.data.label else self.counted
-        if spec.goal and spec.data.label and not self.batches.get(VALIDATION):
+        needs_validation = spec.goal and not spec.buys_validation and not spec.wants_right_labels
+        if needs_validation and spec.data.label and not self.batches.get(VALIDATION):
             # By what the record is, so that equal rows fall on the same side.
             draw = mix(
                 np.where(owned.keys.content, owned.keys.content, owned.keys.key), stable_hash(spec.seed, "validation")

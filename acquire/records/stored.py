@@ -41,7 +41,7 @@ class StoredRecords:
         self.reload()
 
     def reload(self) -> None:
-        for name in ("order", "outcome", "answers", "labels", "is_validation"):
+        for name in ("order", "outcome", "answers", "labels", "is_validation", "validation"):
             vars(self).pop(name, None)
         if self.rules.labellers:  # these are used together, so they must be of one moment
             _ = self.order, self.outcome, self.labels, self.is_validation
@@ -69,11 +69,17 @@ class StoredRecords:
     @cached_property
     def is_validation(self) -> np.ndarray:
         """Drawn to score a model on, and so never trained on or counted, for as long as the goal is a model."""
-        found, spec = np.zeros(len(self.order), bool), self.rules.campaign.spec
-        if spec.routes_labels and not spec.wants_right_labels and spec.data.validation is None:
+        found = np.zeros(len(self.order), bool)
+        if self.rules.campaign.spec.buys_validation:
             picks = self.facts.label_picks()
             found[picks["record"].filter(pc.equal(picks["purpose"], "validation")).to_numpy()] = True
         return found
+
+    @cached_property
+    def validation(self) -> pa.Table | None:
+        """Those of them that have their labels."""
+        wanted = self.is_validation & self.usable & ~self.lacks_label
+        return visible(self.table(wanted)) if wanted.any() else None
 
     @property
     def is_unlabelled(self) -> np.ndarray:

@@ -66,6 +66,11 @@ class View:
         self.has_lost_records |= bool((~self.stored.usable & is_usable(was)).any())
         self.is_behind = False  # whether labels, or records that await them, have come since
 
+    @property
+    def validation(self) -> pa.Table | None:
+        """The records that a model is scored on."""
+        return self.stored.validation if self.spec.buys_validation else self.owned.validation
+
     def add_records(self, order: OrderRow, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Count what has just arrived. Returns each record's outcome, who had it before, and the hits."""
         source = self.rules.sources[order.origin]

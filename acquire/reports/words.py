@@ -42,7 +42,7 @@ def score(found: dict[str, Any]) -> str:
 def score_lines(found: dict[str, Any]) -> list[str]:
     """Today's scores beside their targets, from a quote or a status."""
     return [
-        f"{each.get('group') or found['metric'].capitalize()}: {score(each)}"
+        f"{each.get('group') or found['metric'].replace('_', ' ').capitalize()}: {score(each)}"
         + ("." if each.get("target") is None else f", target {each['target']:g}.")
         for each in [found, *found.get("group_scores", ())]
         if each.get("score") is not None and (each is found or each.get("target") is not None)
@@ -54,11 +54,17 @@ def verdict(status: dict[str, Any]) -> str:
     money = Amounts(status).exactly
     committed = f" {money(status['committed'])} more is committed." if Decimal(status["committed"]) else ""
     spend = f"{money(status['spent'])} of {money(status['budget'])}"
-    return f"{lead[status['state']]}: {spend} spent on {queries(status['queries'])}.{committed}"
+    bought = queries(status["queries"])
+    if "labellers" in status:
+        answers = sum(source["labels"] for source in status["sources"] if source.get("has_labeller"))
+        bought = f"{counted(answers, 'answer')} for {counted(status['queries'], 'record')}"
+    return f"{lead[status['state']]}: {spend} spent on {bought}.{committed}"
 
 
 def purchase(quote: dict[str, Any]) -> str:
     """What a quote buys now."""
+    if quote["action"] == "label":
+        return counted(sum(source["queries"] for source in quote["sources"]), "answer")
     pools = [
         f"{pool['amount'] or format(pool['buy'], ',')} of {pool['pool']}"
         for pool in quote.get("pools", ())
@@ -78,6 +84,36 @@ def dearest(quote: dict[str, Any], most: int) -> list[dict[str, Any]]:
 def filled(status: dict[str, Any]) -> str:
     full = sum(group["have"] >= group["need"] for group in status["groups"])
     return f"{full:,} of {counted(len(status['groups']), 'group')} filled."
+
+
+def labellers_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+    money, rows = Amounts(found).roughly, []
+    for card in found.get("labellers", ()):
+        low, high = card["accuracy_interval"]
+        right = "trusted" if card["trusted"] else f"{card['accuracy']:.0%} ({low:.0%} to {high:.0%})"
+        each = "" if card["cost_per_mended"] is None else money(card["cost_per_mended"])
+        rows.append((card["labeller"], f"{card['answers']:,}", right, f"{card['mended']:,}", each))
+    return ["Labeller", "Answers", "Right (90% interval)", "Errors mended", "Cost of each"], rows
+
+
+def labellers_notes(found: dict[str, Any]) -> list[str]:
+    notes = []
+    if made := found.get("labelled_by"):
+        notes.append(f"Labelled by: {', '.join(f'{name} {count:,}' for name, count in made.items())}.")
+    if (validation := found.get("validation")) and validation["records"]:
+        cost = Amounts(found).roughly(validation["cost"])
+        notes.append(f"{counted(validation['records'], 'validation label')} cost {cost}, and are never trained on.")
+    for card in found.get("labellers", ()):
+        name, guessing = card["labeller"], [each["worker"] for each in card["workers"] if each["guessing"]]
+        if card["guessing"]:
+            notes.append(f"{name} seems to be guessing.")
+        elif guessing:
+            notes.append(f"Workers of {name} who seem to be guessing: {listed(guessing)}.")
+        if card["no_class"]:
+            notes.append(
+                f"{card['no_class']:,} of {name}'s answers named no class. They were paid for, and are no votes."
+            )
+    return notes
 
 
 def rejections(status: dict[str, Any]) -> list[str]:

@@ -39,9 +39,9 @@ class Goal(ABC):
         """The numbers of the records that are left out when only so many of each pool are used, or all."""
         return np.zeros(0, np.int64)
 
-    def label_doubts(self) -> pa.Table:
-        """For a goal whose quotes have a `standing`: the labels that are likelier wrong than right."""
-        raise NotImplementedError
+    def label_doubts(self) -> pa.Table | None:
+        """The vendors' labels that are likelier wrong than right, if the goal has judged them."""
+        return None
 
     def details(self) -> dict[str, Any]:
         """More for `status` and `plan` to show."""

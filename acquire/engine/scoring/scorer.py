@@ -33,7 +33,7 @@ class Scorer:
     def current(self) -> Scores:
         """The scores, with all the records that have arrived so far."""
         self.opened.records()
-        if self.spec.goal:
+        if self.spec.goal and not self.spec.wants_right_labels:
             self._hash_old_runs()
         return self.scores
 
@@ -123,7 +123,7 @@ class Scorer:
         if spec.goal or any(source.labelled_later for source in spec.sources.values()):
             with error_context("[model]"):
                 model.check(folder)
-        if not spec.goal:
+        if not spec.goal or spec.wants_right_labels:
             return
         from acquire.training import metrics, runs
 
@@ -133,6 +133,8 @@ class Scorer:
             raise InputError(
                 "[data]: every owned record is also in validation, so none could be trained on. Split them."
             )
+        if spec.buys_validation:
+            return
         if model.type == "sklearn" and not owned.validation:
             raise InputError(
                 "[data]: there are no labelled records to validate on. Give validation, or more owned records."

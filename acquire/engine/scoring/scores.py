@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acquire.core.dataset import fingerprint_rows
 from acquire.core.hashing import digest_file, stable_hash
 from acquire.core.money import to_nanos
 from acquire.engine.scoring.earlier_scores import EarlierScores, read_earlier_scores
@@ -38,6 +39,7 @@ class Scores:
         self.trainings = view.facts.trainings
         self.run_cost, self.is_manual = to_nanos(self.model.run_cost), self.model.type == "manual"
         self.labels = SourceLabels(view, self.model, self.data, self.task)
+        self._validation: tuple[object, tuple[Targets, str]] | None = None
         self._data: tuple[object, TrainingSet] | None = None
 
     @property
@@ -55,9 +57,9 @@ class Scores:
     def is_free(self) -> bool:
         return not self.run_cost and not self.is_manual
 
-    @cached_property
+    @property
     def targets(self) -> Targets:
-        return Targets(self.view)
+        return self._on_validation()[0]
 
     @cached_property
     def earlier(self) -> EarlierScores:
@@ -69,15 +71,26 @@ class Scores:
         metric = goal and [goal.metric, digest_file(folder / goal.metric.rpartition(":")[0])]
         return {"model": goal and self.model.fingerprint(folder), "metric": metric}
 
-    @cached_property
+    @property
     def setting(self) -> str:
         """Stands for all that a score depends on, but the records trained on."""
+        return self._on_validation()[1]
+
+    def _on_validation(self) -> tuple[Targets, str]:
+        """Validation labels that are bought may come in the course of a run."""
+        bought = self.view.stored.validation if self.spec.buys_validation else None
+        if self._validation is None or self._validation[0] is not bought:
+            targets = Targets(self.view)
+            self._validation = bought, (targets, self._setting(targets, bought and fingerprint_rows(bought)))
+        return self._validation[1]
+
+    def _setting(self, targets: Targets, bought: str | None) -> str:
         data, tables = self.spec.data, self.view.owned.fingerprints
-        groups = [(each.group, each.rows is None or each.rows.tobytes()) for each in self.targets.tracked]
+        groups = [(each.group, each.rows is None or each.rows.tobytes()) for each in targets.tracked]
         terms = [
             *self.fingerprints.values(),
             data.label,
-            tables["validation"],
+            bought or tables["validation"],
             tables["owned"],
             self.spec.seed,
             data.id,

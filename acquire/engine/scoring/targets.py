@@ -33,7 +33,7 @@ def planning_metric(goal: ScoreGoalSpec) -> str:
 
 class Targets:
     def __init__(self, view: View) -> None:
-        goal, validation = view.spec.goal, view.owned.validation
+        goal, validation = view.spec.goal, view.validation
         assert goal
         self.metric = planning_metric(goal)
         self.name, self.rows = goal.metric, len(validation or ())

@@ -44,7 +44,7 @@ class TrainingSet:
             facts.append(
                 np.array([np.full(len(rows), -1), np.arange(len(rows)), -owned.counted.cumsum()[rows], 0 * rows])
             )
-        for source, table in stored.scan(stored.usable):
+        for source, table in stored.scan(stored.usable & ~stored.is_validation):
             records, found = table[RECORD].to_numpy(), rules.classify(table, source)
             orders, derived = stored.order[records], np.full(len(records), source.is_generated)
             if source.spec.labelled_later:
@@ -187,7 +187,7 @@ class TrainingSet:
 
     @cached_property
     def validation(self) -> "pd.DataFrame | None":
-        table = self.view.owned.validation
+        table = self.view.validation
         return None if table is None else self.frame(table)
 
     def frame(self, table: pa.Table) -> "pd.DataFrame":
@@ -222,7 +222,7 @@ class TrainingSet:
 
     @cached_property
     def _model_table(self) -> pa.Table:
-        table = self.view.owned.validation
+        table = self.view.validation
         table = visible(self.table if table is None else table)
         table = values.typed(table.drop_columns([name for name in ("_kind", "_source") if name in table.column_names]))
         if self.label and self.label in table.column_names and not pa.types.is_floating(table[self.label].type):

@@ -1,0 +1,124 @@
+"""What both labelling goals do: finish a round that was begun, fill any counts, and turn picks into a step."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from acquire.core.errors import listed
+from acquire.core.money import about
+from acquire.engine.buying.quotes import blank_quote
+from acquire.engine.goals.base import Goal
+from acquire.engine.goals.counts import CountsGoal
+from acquire.engine.labelling.job import LabelJob
+from acquire.engine.labelling.picks import picks_left
+from acquire.engine.steps import Buy, Label, Quote, ScoreStanding, Step, Stop, StopReason
+from acquire.strategies.labels import Round, Share
+
+PURPOSES = {
+    "validation": "{count:,} records drawn at random, to score the model on ({cost})",
+    "pilot": "{count:,} answers on records drawn at random, to compare the labellers ({cost})",
+    "audit": "a blind audit of {count:,} records drawn at random ({cost})",
+}
+
+
+class LabelGoal(Goal):
+    @cached_property
+    def job(self) -> LabelJob:
+        assert self.snapshot.labelling
+        return self.snapshot.labelling.now()
+
+    def next_step(self) -> Step:
+        if failed := [labeller.name for labeller in self.market.labellers if labeller.closed]:
+            way = f"Put that right and run again. To go on without {listed(failed)}, take it out of the campaign file"
+            return self.stop(StopReason.SUPPLY, f"{way}: its answers will stay.")
+        if resumed := self._unfinished_round():
+            return resumed
+        counts = CountsGoal(self.snapshot).next_step() if self.snapshot.spec.require else None
+        if isinstance(counts, Buy):
+            return counts
+        step = self.step_for_labels()
+        if isinstance(step, Stop) and isinstance(counts, Stop) and counts.reason is not StopReason.MET:
+            return replace(counts, message=f"{counts.message} {step.message}".strip())
+        return step
+
+    @abstractmethod
+    def step_for_labels(self) -> Step: ...
+
+    @abstractmethod
+    def standing(self) -> ScoreStanding: ...
+
+    def lacking(self) -> str:
+        return CountsGoal(self.snapshot).lacking() if self.snapshot.spec.require else ""
+
+    def ask(self, found: Round, cost: Share | None = None, **quoted: Any) -> Label:
+        picks = self.job.picks_table(found.picks)
+        return Label(self._quote(picks, cost or found.cost_to_finish, **quoted), self.job.records.key, picks)
+
+    def stop(self, reason: StopReason, message: str, cost_to_finish: str | None = None) -> Stop:
+        short = [] if reason is StopReason.MET else [message]
+        quote = blank_quote(self.market, "none", reason=message, short=short, standing=self.standing())
+        return Stop(reason, message, quote, cost_to_finish)
+
+    def _unfinished_round(self) -> Label | None:
+        """After an edit it is planned anew, once nothing is awaited."""
+        plans, view = self.snapshot.facts.plans, self.snapshot.view
+        is_awaited = any(order.task == "labels" and order.state == "open" for order in self.snapshot.facts.orders)
+        last = next((plan for plan in reversed(plans) if plan.purpose == "labels"), None)
+        if not last or last.done or not (is_awaited or (last is plans[-1] and last.version in self.snapshot.versions)):
+            return None
+        parts = []
+        for labeller in self.market.labellers:
+            picks = picks_left(view, last.plan, labeller)
+            parts.append(
+                picks.set_column(picks.column_names.index("labeller"), "labeller", pa.repeat(labeller.name, len(picks)))
+            )
+        quote = self._quote(pa.concat_tables(parts), None)
+        return Label(replace(quote, reason="The round that was begun is finished first."), last.goal, None, last)
+
+    def _quote(self, picks: pa.Table, total: Share | None, **quoted: Any) -> Quote:
+        job, spec = self.job, self.snapshot.spec
+        names, purposes = (np.asarray(picks[name].to_numpy(), str) for name in ("labeller", "purpose"))
+        prices, sources, now, unmetered = np.zeros(len(picks)), [], 0.0, 0.0
+        for name in np.unique(names).tolist():
+            terms, live, count = (
+                job.job.labellers[job.names.index(name)],
+                self.market.by_name[name],
+                np.sum(names == name),
+            )
+            prices[names == name] = terms.price
+            spend = count * terms.price + terms.fee
+            now += spend
+            if not live.account.metered:  # until a meter has been read, it may come to its worst case
+                unmetered += count * (live.worst_metered - live.metered)
+            sources.append(
+                {
+                    "source": name,
+                    "group": None,
+                    "queries": int(count),
+                    "spend": about(spend),
+                    "known": True,
+                    "slow": live.is_slow,
+                }
+            )
+        parts = [
+            words.format(count=np.sum(purposes == purpose), cost=spec.show(float(prices[purposes == purpose].sum())))
+            for purpose, words in PURPOSES.items()
+            if purpose in purposes
+        ]
+        total = total or Share(now, now, now)
+        return blank_quote(
+            self.market,
+            "label",
+            reason=f"This round has {listed(parts)}." if parts else "",
+            cost=max(total.value, now),
+            cost_low=max(total.low, now),
+            cost_high=min(max(total.high, now + unmetered), job.job.budget - job.job.spent),
+            cost_now=now,
+            sources=sorted(sources, key=lambda source: -float(source["spend"])),
+            standing=self.standing(),
+            **quoted,
+        )

@@ -1,0 +1,27 @@
+"""What is left of a round of labelling."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from acquire.records.view import View
+from acquire.vendors.live_source import LiveLabeller
+
+
+def picks_left(view: View, plan: int, labeller: LiveLabeller) -> pa.Table:
+    """The plan's picks for this labeller that are neither answered nor on order, and can still be asked for."""
+    stored = view.stored
+    picks = view.facts.label_picks().filter(
+        (pc.field("plan") == plan) & (pc.field("label_column") == view.spec.data.label)
+    )
+    names = [
+        name for name in picks["labeller"].unique().to_pylist() if stored.history.todays_name(name) == labeller.name
+    ]
+    picks = picks.filter(pc.is_in(picks["labeller"], pa.array(names, pa.string())))
+    records, answers = picks["record"].to_numpy(), stored.answers
+    by_record = np.argsort(records, kind="stable")
+    turn = np.empty(len(records), np.int64)  # 0 for a record's first pick, 1 for its second, and so on
+    turn[by_record] = np.arange(len(records)) - np.searchsorted(records[by_record], records[by_record])
+    turn -= answers.taken(labeller.rules, plan)[records]
+    may_ask = answers.may_ask(labeller.rules, labeller.listing)[records]
+    return picks.filter((turn >= 0) & (turn < may_ask) & stored.usable[records])
