@@ -1,7 +1,8 @@
 """What the labellers share: the part of a record that is shown, and the class that an answer names."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from acquire.core.values import find_column
@@ -14,10 +15,18 @@ RECORD, SUGGESTED = "_record", "_suggested"
 NO_TAGS = "none"  # as a person writes an empty list
 
 
-def to_show(record: Mapping[str, Any], context: Context) -> dict[str, Any]:
-    """Without any label that the record has, so that an answer about it is the labeller's own."""
-    hidden = (SUGGESTED, context.label and find_column(record, context.label))
-    return {name: value for name, value in record.items() if name not in hidden}
+def to_show(record: Mapping[str, Any], context: Context, columns: Sequence[str] | None = None) -> dict[str, Any]:
+    """All of a record or its `columns`, but never a label that it has, so that an answer is the labeller's own."""
+    return {name: record[name] for name in _shown(tuple(record), context.label, tuple(columns or ()))}
+
+
+@lru_cache(maxsize=256)  # records share their columns
+def _shown(names: tuple[str, ...], label: str | None, columns: tuple[str, ...]) -> list[str]:
+    hidden = SUGGESTED, label and find_column(names, label)
+    shown = [name for name in names if name not in hidden]
+    if not columns:
+        return shown
+    return [name for column in (RECORD, *columns) if (name := find_column(shown, column))]
 
 
 def once_each(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -26,7 +26,7 @@ UNFINISHED_SECONDS = 60  # for which a last line with no line end may be a trans
 
 
 class Folder(Source):
-    slow = idempotent = takes_lines = True
+    slow = idempotent = takes_lines = sends_corrections = True
     key_lifetime = None
     concurrency = 1000  # each order has a folder of its own
 

@@ -56,11 +56,7 @@ class Prompt:
         return f"{self.text}\n\n{self._rule_for_labels()}".lstrip(), [self.line(record) for record in order.records]
 
     def line(self, record: dict[str, Any]) -> str:
-        shown = to_show(record, self.context)
-        if self.columns:
-            names = (find_column(shown, column) for column in ("_record", *self.columns))
-            shown = {name: shown[name] for name in names if name}
-        return as_json(self.media.in_line(shown))
+        return as_json(self.media.in_line(to_show(record, self.context, self.columns)))
 
     def response_format(self, order: Order, is_exact: bool) -> dict[str, Any] | None:
         """The schema of the whole answer, if anything is known of its form. An exact one names the records to label."""
