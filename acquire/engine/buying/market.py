@@ -67,7 +67,7 @@ class Market:
         self.index = {option: number for number, option in enumerate(self.options)}
         self._awaiting: dict[tuple[LiveSource, LiveLabeller], AwaitingLabels] = {}
         self.possible = np.array([self._possible(option) for option in self.options], bool).reshape(
-            -1, len(self.counts.names)
+            len(self.options), len(self.counts.names)
         )
         # Every valid record counts toward these, if its source can supply them at all, so there is no share to learn.
         everything = [not (group.values or group.where) for group in self.rules.groups]
