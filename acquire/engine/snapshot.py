@@ -15,6 +15,7 @@ class Snapshot:
     scores: Scores  # the records to train on, their labels' quality, and the scores measured on them
     run: int  # the number of this run
     versions: frozenset[int]  # of the campaign file that read as today's: an edit that is undone makes a second
+    wants_pilots: bool = False  # the user has asked for a sample of every source
 
     @property
     def view(self) -> View:
