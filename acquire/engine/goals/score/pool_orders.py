@@ -84,6 +84,6 @@ class PoolOrders:
         unit, found = self.rules.size.unit, []
         for at, (pool, have, buy) in enumerate(zip(self.pools, self.scores.data().sizes, more, strict=True)):
             amount = unit and units.show(buy * self.market.mean_size(index=pool.index), unit)
-            price = about(prices.costs[at]) if prices else None
+            price = about(prices.costs[at]) if prices and prices.supply[at] else None
             found.append({"pool": pool.name, "have": int(have), "buy": int(buy), "amount": amount, "price": price})
         return found
