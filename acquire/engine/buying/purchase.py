@@ -175,7 +175,10 @@ class Purchase:
         return any(self.dispatcher.is_busy(party.source) for party in option.parties)
 
     def _for_labels(self, missing: np.ndarray) -> list[PricedOrder]:
-        orders, money = [], self.market.accounts.left
+        basket = self.dispatcher.basket()
+        for work in self.labelling.values():
+            work.add_beside_open_orders(basket)
+        orders, money = basket.orders, basket.money
         for option, work in self.labelling.items():
             if work.is_active and not self._is_busy(option):
                 if order := work.next_order(missing, money):

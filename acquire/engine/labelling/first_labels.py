@@ -9,7 +9,7 @@ import pyarrow as pa
 from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.engine.buying.market import Market
-from acquire.engine.orders.basket import PricedOrder
+from acquire.engine.orders.basket import Basket, PricedOrder
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.ledger.record_store import RECORD
@@ -72,6 +72,11 @@ class FirstLabels:
             return None
         self.chosen, self.has_moved = self.chosen[order.count :], True
         return order if labeller.connector else replace(order, labels=self._label_here(order.records))
+
+    def add_beside_open_orders(self, basket: Basket) -> None:
+        """Keep a labeller that is at work as full as its concurrency allows, with records that are already chosen."""
+        if len(self.chosen) and self.labeller.open and self.labeller.option.is_open:
+            self.chosen = self.chosen[basket.add(self.labeller.option, len(self.chosen), self.chosen) :]
 
     def _most_at_once(self) -> int:
         """Few records are bought until the labeller has been seen to work, where a small order costs no fee or wait."""
