@@ -81,7 +81,7 @@ class Campaign:
         if approve is not None and not callable(approve):
             approve = read_money(approve, "approve", campaign.spec.currency)
         names = (reopen,) if isinstance(reopen, str) else tuple(reopen)
-        return run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher())
+        return run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher(), self._file)
 
     def status(self) -> dict[str, Any]:
         from acquire.engine.status import last_status
@@ -203,11 +203,36 @@ class Campaign:
 
         if (source is None) == (order is None):
             raise InputError("Give either a source or an order's key.")
-        with self._changing(with_secrets=True) as opened:
+        with self._changing() as opened:
             orders = cancel.find_orders(opened, source, order)
             if confirm and not confirm({"orders": [each.order_id for each in orders]}):
                 return {"orders": []}
             return cancel.cancel(opened, orders, drops_source=source is not None)
+
+    def reject(
+        self,
+        *,
+        order: str | None = None,
+        where: str | None = None,
+        review: Any = None,
+        reason: str | None = None,
+        undo: bool = False,
+        confirm: Confirm | None = None,
+    ) -> dict[str, Any]:
+        """Reject the records of an order, those that fit a condition, or those in a reviewer's table or file."""
+        from acquire.core.dataset import Dataset
+        from acquire.corrections import reject
+
+        if order is None and where is None and review is None:
+            raise InputError("Say which records: give an order's key, a condition or a reviewer's file.")
+        table = None if review is None else Dataset(review, Path(), {}).read()
+        with self._changing() as opened:
+            done = reject.reject(opened, reject.find(opened, order, where, table), reason, undo)
+            is_changed = bool(done["records"]) and (not confirm or confirm(done))
+            if not is_changed:
+                opened.journal.discard()
+        self._status()
+        return done | {"changed": is_changed}
 
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""
@@ -238,11 +263,14 @@ class Campaign:
     def _status(self) -> dict[str, Any]:
         from acquire.engine.status import read_status
 
-        file = self.campaign if isinstance(self.campaign, Path) else None
-        return read_status(self.ledger, lambda: self._load(with_secrets=False), file)
+        return read_status(self.ledger, lambda: self._load(with_secrets=False), self._file)
+
+    @property
+    def _file(self) -> Path | None:
+        return self.campaign if isinstance(self.campaign, Path) else None
 
     @contextmanager
-    def _changing(self, dry_run: bool = False, with_secrets: bool = False) -> Iterator["OpenLedger"]:
+    def _changing(self, dry_run: bool = False) -> Iterator["OpenLedger"]:
         """The ledger, for a change that is committed whole or not at all."""
         from acquire.engine import status
         from acquire.records.open_ledger import open_ledger
@@ -250,7 +278,7 @@ class Campaign:
         self._current()
         with (
             status.writing_in_view(self.ledger) as ledger,
-            open_ledger(self._load(with_secrets), ledger, not dry_run) as opened,
+            open_ledger(self._load(with_secrets=False), ledger, not dry_run) as opened,
         ):
             yield opened
             if not dry_run:

@@ -18,6 +18,7 @@ COMMANDS = {
     "report": "Write one self-contained HTML page.",
     "reconcile": "Compare an invoice with the ledger, and settle orders in doubt.",
     "cancel": "Close open orders, and free what was committed.",
+    "reject": "Reject records that were delivered, or accept them again.",
     "erase": "Remove a person's records for good.",
     "worth": "Say whether more data is worth it. No campaign is needed.",
     "forecast": "Forecast from sizes and scores measured elsewhere.",

@@ -23,6 +23,13 @@ def status_text(status: dict[str, Any]) -> str:
         for key in ("queries", "kept", "surplus", "duplicate", "rejected", "excluded", "erased", "in_doubt", "labels")
         if any(s.get(key) for s in used)
     ]
+    open_orders = [
+        (
+            *(order["order_id"], order["source"], f"{order['delivered']:,}", f"{order['count']:,}"),
+            *(money(order["committed"]), (order["due"] or "")[: len("2027-01-31")], "late" if order["late"] else ""),
+        )
+        for order in sorted(status["open_orders"], key=lambda order: not order["late"])
+    ]
     used_of = status.get("used") or {}
     pools = {each["pool"]: each["have"] for each in status["pools"]}
     if any((status.get("layout") or {}).values()):
@@ -44,6 +51,7 @@ def status_text(status: dict[str, Any]) -> str:
                 for s in sorted(used, key=lambda s: -float(s["spent"]))
             ],
         ),
+        _table(["Open order", "Source", "Delivered", "Of", "Committed", "Due", ""], open_orders, left=2),
         _scorecard(status),
     )
 

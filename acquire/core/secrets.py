@@ -69,6 +69,13 @@ def expand(value: Any, found: dict[str, str], place: str, key: str = "", needed:
     return _REFERENCE.sub(lambda match: os.environ.get(match[1], match[0]), value)
 
 
+def require_set(settings: Any) -> None:
+    """Raise for a variable that was left as it is, because it was not `needed` then."""
+    for name in _REFERENCE.findall(repr(settings)):
+        if name not in os.environ:
+            raise InputError(f"the environment variable {name} is not set.")
+
+
 def keys_among(found: Mapping[str, str]) -> dict[str, str]:
     """Those that may be keys. The others may stand in a record, and may say what is on sale."""
     return {secret: name for secret, name in found.items() if not name.startswith(PLAIN)}

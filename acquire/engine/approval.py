@@ -1,6 +1,5 @@
 """Asks before money is spent, and again before the approved amount is passed. Each approval goes in the ledger."""
 
-import getpass
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -9,7 +8,7 @@ from typing import Any
 from acquire.core.errors import InputError
 from acquire.core.money import from_nanos, to_nanos
 from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
-from acquire.ledger.database import now
+from acquire.ledger.database import now, user_name
 from acquire.records.open_ledger import OpenLedger
 
 FIRST_LOOK = 0.1  # of the budget, approved at a time while the cost is unknown
@@ -114,11 +113,4 @@ class Approval:
 
     def _grant(self, how: str, nanos: int) -> None:
         self._allow(nanos)
-        self.opened.journal.add("approvals", now(), len(self.opened.facts.runs), _who(), how, from_nanos(nanos))
-
-
-def _who() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown"
+        self.opened.journal.add("approvals", now(), len(self.opened.facts.runs), user_name(), how, from_nanos(nanos))

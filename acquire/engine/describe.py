@@ -1,6 +1,7 @@
 """Puts the view and the accounts into the status that users see."""
 
 import os
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,8 @@ from acquire.campaign.spec import CampaignFile
 from acquire.core import values
 from acquire.core.dataset import fingerprint_rows
 from acquire.core.money import exact, from_nanos
-from acquire.ledger.database import Ledger
-from acquire.ledger.facts import OUTCOMES
+from acquire.ledger.database import Ledger, now
+from acquire.ledger.facts import OUTCOMES, OrderRow
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.vendors.checks import describe_rejections
 
@@ -74,6 +75,7 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
             {"pool": name, "have": int(view.counts.records[view.rules.pool_index(name)])} for name in view.rules.pools
         ],
         "sources": sources,
+        "open_orders": [_describe_order(order) for order in accounts.open.values()],
         "orders_in_doubt": accounts.in_doubt,
         "edited": run is not None and run.version != opened.version.version,
         **detail,
@@ -113,6 +115,18 @@ def follow_changes(opened: OpenLedger, labelling: "LabelJobs | None" = None) -> 
         run.state, run.reason = "waiting", "The goal was met, but the campaign has changed since. Run it again."
     elif run.state == "short" and is_met and not opened.spec.goal:
         run.state, run.reason, run.detail["cost_to_finish"] = "met", "", None
+
+
+def _describe_order(order: OrderRow) -> dict[str, Any]:
+    return {
+        "order_id": order.order_id,
+        "source": order.source,
+        "count": order.count,
+        "delivered": order.delivered,
+        "committed": exact(from_nanos(order.reserved)),
+        "due": order.due and order.due.replace(tzinfo=UTC).isoformat(timespec="seconds"),
+        "late": order.is_late(now()),
+    }
 
 
 def _describe_source(name: str, opened: OpenLedger, scorecard: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from acquire.diagnosis.verdicts import Verdicts
-from acquire.engine.approval import Approval, Ask, Watcher
+from acquire.engine.approval import Approval, Ask
 from acquire.engine.buying.market import Market
 from acquire.engine.buying.purchase import Purchase
 from acquire.engine.goals import Goal
@@ -42,12 +42,11 @@ class Loop:
         scorer: Scorer,
         run_log: RunLog,
         options: RunOptions,
-        watcher: Watcher,
+        approval: Approval,
     ) -> None:
         """`goal_now` makes the goal from a new snapshot."""
         self.market, self.goal_now, self.scorer, self.run_log = market, goal_now, scorer, run_log
-        self.options, self.watcher, self.ctrl_c = options, watcher, CtrlC()
-        self.approval = Approval(scorer.opened, watcher, options.yes, options.approve)
+        self.options, self.approval, self.ctrl_c = options, approval, CtrlC()
         self.orders = OrderDispatcher(scorer.opened, sellers, self.ctrl_c.pressed, run_log.say)
         self.verdicts = Verdicts(scorer.opened, sellers, market.catalogues.values())
         self.model = CurrentModel(scorer)
@@ -69,8 +68,14 @@ class Loop:
                     stop = self._place(self.purchase)
                 elif not (self.orders.awaits_reply() and self.orders.wait(for_slow=False)):
                     stop = self._decide()
+                if stop and stop.reason is StopReason.APPROVAL and self._collects_meanwhile():
+                    stop = None
             self.orders.finish_calls()
         return stop if stop.reason is StopReason.MISTAKE else replace(stop, hints=self.verdicts.hints())
+
+    def _collects_meanwhile(self) -> bool:
+        """With its amount used up, a run still waits for what is open, as it would have otherwise."""
+        return self.approval.is_fixed and self.orders.wait(self.options.wait, for_pauses=False)
 
     def _receive(self) -> None:
         receipts = self.orders.receive()
@@ -159,12 +164,10 @@ class Loop:
 
     def _describe(self, order: OrderRow) -> str:
         words = f"{order.source} has delivered {order.delivered:,} of {order.count:,}"
-        if order.due:
-            words += (
-                f", and is late: it was due on {order.due.date()}"
-                if order.due < now()
-                else f", due on {order.due.date()}"
-            )
+        if order.due and order.is_late(now()):
+            words += f", and is late: it was due on {order.due.date()}"
+        elif order.due:
+            words += f", due on {order.due.date()}"
         if order.note:
             words += f" ({order.note})"
         if order not in self.orders.options:

@@ -1,27 +1,34 @@
 """`check`, `plan` and `run`. All three open the campaign in the same way, so `plan` shows just what `run` would do."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from acquire.campaign.load import load
 from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import AcquireError, Faults, InputError, suggest
 from acquire.core.money import from_nanos
 from acquire.engine import describe, status
-from acquire.engine.approval import Watcher
+from acquire.engine.approval import Approval, Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal, make_goal
 from acquire.engine.labelling.jobs import LabelJobs
 from acquire.engine.labelling.upkeep import keep_consensus, keep_findings, take_in_own_records
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
+from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.orders.health import close_from_facts
 from acquire.engine.orders.recovery import recover_orders
 from acquire.engine.run_log import RunLog, layout_row, rounds_of
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.snapshot import Snapshot
 from acquire.engine.steps import Decide, Stop, StopReason, Train
+from acquire.engine.waiting import EDITED_MESSAGE, Outdated, Waiting
 from acquire.ledger import access
+from acquire.ledger.database import RunInProgress
 from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
@@ -151,36 +158,77 @@ def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str
         return quote | {"warnings": list(dict.fromkeys([*quote["warnings"], *found.notes]))}
 
 
-def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher) -> status.Status:
-    with (
-        status.writing_in_view(campaign.ledger) as ledger,
-        open_ledger(campaign, ledger, True, is_buying=True) as opened,
-    ):
-        recover_orders(opened, watcher.say)
-        _reopen(opened, options.reopen)
-        with open_campaign(opened, watcher) as found:
-            inputs, last = _inputs(found), opened.facts.runs[-1] if opened.facts.runs else None
-            opened.save_view()
-            today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
-            has_ended = last and (last.version, last.inputs, last.final_at) == today
-            if has_ended and not options.reopen and not opened.accounts.open:
-                return describe.save_status(opened)
-            found.take_in()
-            if last:
-                describe.follow_changes(opened, found.labelling)
-            run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
-            for note in found.notes:
-                run_log.say(note)
-            loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, watcher)
+def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher, file: Path | None = None) -> status.Status:
+    """If a colleague changes the ledger while the run waits, it goes on from there, under the same approval."""
+    with ExitStack() as stack:
+        waiting = Waiting(stack, file, campaign.text)
+        current = _Run(campaign, options, watcher, waiting)
+        while True:
             try:
-                return run_log.finish(loop.run(), found.findings_on_labels())
-            except KeyboardInterrupt:  # it may have come in the middle of booking something
-                run_log.abandon(CTRL_C_MESSAGE)
-            except AcquireError as error:
-                loop.orders.finish_calls()
-                run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
-                raise
-    return status.read_status(campaign.ledger, lambda: campaign)
+                ended = current.from_the_ledger()
+                break
+            except Outdated as outdated:
+                if outdated.is_interrupted or waiting.is_file_edited:
+                    reason = CTRL_C_MESSAGE if outdated.is_interrupted else EDITED_MESSAGE
+                    today = status.read_status(
+                        campaign.ledger, lambda: load(file, campaign.ledger) if file else campaign
+                    )
+                    return today | {"state": "waiting", "reason": reason}
+    return ended or status.read_status(campaign.ledger, lambda: campaign)
+
+
+@dataclass
+class _Run:
+    campaign: CampaignFile
+    options: RunOptions
+    watcher: Watcher
+    waiting: Waiting
+    approval: Approval | None = None
+
+    def from_the_ledger(self) -> status.Status | None:
+        """None if it was cut short, so that only the ledger can say how it stands."""
+        campaign, is_first = self.campaign, self.approval is None
+        with (
+            status.writing_in_view(campaign.ledger, patient=not is_first) as ledger,
+            open_ledger(campaign, ledger, True, is_buying=True) as opened,
+        ):
+            if is_first and access.is_waited_on(campaign.ledger):
+                raise RunInProgress(campaign.ledger)
+            recover_orders(opened, self.watcher.say)
+            _reopen(opened, self.options.reopen if is_first else ())
+            with open_campaign(opened, self.watcher) as found:
+                return self._buy(found, notes=found.notes if is_first else [])
+
+    def _buy(self, found: OpenCampaign, notes: list[str]) -> status.Status | None:
+        opened, options, watcher = found.opened, self.options, self.watcher
+        inputs, last = _inputs(found), opened.facts.runs[-1] if opened.facts.runs else None
+        opened.save_view()
+        OrderDispatcher(opened, found.sellers, threading.Event(), watcher.say).collect_corrections()
+        today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
+        has_ended = last and (last.version, last.inputs, last.final_at) == today
+        if has_ended and not options.reopen and not opened.accounts.open:
+            return describe.save_status(opened)
+        found.take_in()
+        if last:
+            describe.follow_changes(opened, found.labelling)
+        run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
+        for note in notes:
+            run_log.say(note)
+        if self.approval:
+            self.approval.carry_over(opened)
+        else:
+            self.approval = Approval(opened, watcher, options.yes, options.approve)
+        loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, self.approval)
+        loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed)
+        try:
+            return run_log.finish(loop.run(), found.findings_on_labels())
+        except KeyboardInterrupt:  # it may have come in the middle of booking something
+            run_log.abandon(CTRL_C_MESSAGE)
+            return None
+        except AcquireError as error:
+            loop.orders.finish_calls()
+            run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
+            raise
 
 
 def _inputs(found: OpenCampaign) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,17 @@ LONGEST_START, LONGEST_HANDOVER = 30, 0.5  # seconds to wait for a run's first s
 
 def read_status(path: Path, load: Callable[[], "CampaignFile"], file: Path | None = None) -> Status:
     """Derived afresh, and kept, if the campaign or the facts have changed. An unchanged `file` is not even loaded."""
+    return _as_of_now(_read(path, load, file))
+
+
+def _as_of_now(status: Status) -> Status:
+    """An order becomes late though nothing is written."""
+    for order in status.get("open_orders", ()):
+        order["late"] = order["due"] is not None and datetime.fromisoformat(order["due"]) < datetime.now(UTC)
+    return status
+
+
+def _read(path: Path, load: Callable[[], "CampaignFile"], file: Path | None) -> Status:
     began = time.monotonic()
     while True:
         with suppress(RunInProgress):
@@ -59,7 +71,7 @@ def last_status(path: Path, problem: InputError) -> Status:
             raise problem
         spent, committed = map(exact, read_totals(ledger))
     note = f"These counts are from before the campaign's last change, which cannot be applied: {problem}"
-    return kept | {"spent": spent, "committed": committed, "edited": True, "notes": [*kept["notes"], note]}
+    return _as_of_now(kept) | {"spent": spent, "committed": committed, "edited": True, "notes": [*kept["notes"], note]}
 
 
 @contextmanager

@@ -38,6 +38,7 @@ class Accounts:
         self.open = {order.number: order for order in self.facts.orders if order.state == "open"}
         self.spent = self.committed = self.in_doubt = 0
         self._charged = Counter[str | None]()  # by order
+        self._paid_back = Counter[tuple[str | None, str]]()  # by order and reason
         for order in self.facts.orders:
             account = self.of[order.source]
             account.bought += order.paid
@@ -93,6 +94,20 @@ class Accounts:
         for name in order.prices.refunds:
             if nanos := int(costs[np.isin(outcomes, OUTCOMES[name])].sum()):
                 self.charge(order.source, order.order_id, "refund", -nanos)
+
+    def rejudge(self, order: OrderRow, was: np.ndarray, now: np.ndarray, costs: np.ndarray) -> None:
+        """An edit or a reviewer has changed the outcomes of its records, and so what the source is to pay back."""
+        refunded = [outcome for name in order.prices.refunds for outcome in OUTCOMES[name]]
+        owed, booked = int(costs[np.isin(now, refunded)].sum()), self._paid_back[order.order_id, "refund"]
+        # A credit note may have come before the rejection that it was for.
+        more = min(owed - booked - self._paid_back[order.order_id, "credit"], self._charged[order.order_id])
+        # What is excluded or erased is no longer judged, and stays as it was paid for.
+        unjudged = [*refunded, Outcome.EXCLUDED, Outcome.ERASED]
+        less = min(booked - owed, int(costs[np.isin(was, unjudged) & ~np.isin(now, unjudged)].sum()))
+        if more > 0:
+            self.charge(order.source, order.order_id, "refund", -more)
+        elif less > 0:
+            self.charge(order.source, order.order_id, "refund", less)
 
     def meter(self, order: OrderRow, nanos: int) -> bool:
         """Charge what the vendor's meter says. Returns whether that was within the worst case that it gave."""
@@ -178,6 +193,8 @@ class Accounts:
     def _add(self, charge: ChargeTotal) -> None:
         self.spent += charge.nanos
         self._charged[charge.order_id] += charge.nanos
+        if charge.reason in ("refund", "credit"):
+            self._paid_back[charge.order_id, charge.reason] -= charge.nanos
         self.of[charge.source].spent += charge.nanos
         self.of[charge.source].metered += charge.nanos if charge.reason == "metered" else 0
 

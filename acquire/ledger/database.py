@@ -1,5 +1,6 @@
 """A connection to a ledger's DuckDB file."""
 
+import getpass
 import os
 import shutil
 import time
@@ -34,6 +35,13 @@ class RunInProgress(AcquireError):
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"
 
 
 def quoted(name: str) -> str:

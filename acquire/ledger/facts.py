@@ -39,6 +39,8 @@ class Outcome(IntEnum):
     NO_SIZE = 10
     NO_MEDIA = 11
     WITHDRAWN = 12
+    REVIEWED = 13  # rejected with `acquire reject`
+    OFF_SPEC = 14  # not of the groups that its order asked for
 
 
 REJECTIONS = [
@@ -48,6 +50,8 @@ REJECTIONS = [
     Outcome.NO_SIZE,
     Outcome.NO_MEDIA,
     Outcome.WITHDRAWN,
+    Outcome.REVIEWED,
+    Outcome.OFF_SPEC,
 ]
 OUTCOMES = {  # as users see them
     "kept": [Outcome.KEPT],
@@ -107,6 +111,7 @@ class OrderRow:
     label_column: str | None
     count: int
     lines: list[OrderLine] = field(default_factory=list)
+    returns_off_spec: bool = False  # whether a record of no group that it asked for is rejected, for a refund
     due: datetime | None = None
     state: OrderState = "open"
     reserved: int = 0  # the worst case that is not yet charged, in billionths; 0 unless it is open
@@ -129,6 +134,9 @@ class OrderRow:
         if self.lines:
             return [line.group for line in self.lines]
         return [Group(self.group or "", *json.loads(self.target))] if self.target else []
+
+    def is_late(self, moment: datetime) -> bool:
+        return self.state == "open" and self.due is not None and self.due < moment
 
     @property
     def is_doubtful(self) -> bool:
@@ -237,7 +245,9 @@ class EventRow(NamedTuple):
     version: int
     source: str
     group: str | None
-    event: Literal["sold_out", "set_aside", "cancelled", "order_cancelled", "reopened", "refusal", "erased"]
+    event: Literal[
+        "sold_out", "set_aside", "cancelled", "order_cancelled", "corrected", "reopened", "refusal", "erased"
+    ]
     message: str
 
 
@@ -269,6 +279,8 @@ class Facts:
             "SELECT source, order_id, reason, sum(amount) FROM charges GROUP BY ALL ORDER BY min(rowid)"
         )
         self.charges = [ChargeTotal(source, key, reason, to_nanos(amount)) for source, key, reason, amount in totals]
+        reviews = "SELECT record, reason FROM latest_reviews WHERE reason IS NOT NULL"
+        self.rejected: dict[int, str] = dict(ledger.rows(reviews))  # by a reviewer: each record's reason
         self.next_change = ledger.value("SELECT coalesce(max(change) + 1, 0) FROM order_changes")
         self.next_record = ledger.value("SELECT coalesce(max(record) + 1, 0) FROM deliveries")
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from acquire.ledger.database import now
+from acquire.ledger.database import now, user_name
 from acquire.ledger.facts import (
     JSON_FIELDS,
     TABLES,
@@ -96,6 +96,22 @@ class Journal:
                 pending.slices[id(table)] = (table, *self.store.encode(order.origin, table), start, [])
                 pending.size += table.nbytes
             pending.slices[id(table)][-1].append(records)
+
+    def replace_records(self, origin: str, records: np.ndarray, table: pa.Table) -> None:
+        """The vendor has corrected these."""
+        stored, rows = self.store.encode(origin, table)
+        self._later(self.store.replace, stored, rows.add_column(0, "record", [records]))
+        self.replace_views()
+
+    def review(self, records: Sequence[int], reasons: Sequence[str | None]) -> None:
+        """Reject each record for its reason or, with none, accept it again."""
+        when, who = now(), user_name()
+        for record, reason in zip(records, reasons, strict=True):
+            self.add("reviews", when, who, record, reason)
+            if reason is None:
+                del self.facts.rejected[record]
+            else:
+                self.facts.rejected[record] = reason
 
     def correct_outcomes(self, records: np.ndarray, outcomes: np.ndarray) -> None:
         changes = pa.table({"record": records, "outcome": outcomes})

@@ -87,6 +87,18 @@ class RecordStore:
 
     def write(self, table: RecordTable, rows: pa.Table) -> bool:
         """Store encoded rows that have a column `record`. Returns whether the table had to be widened."""
+        is_widened = self._widen(table)
+        self.ledger.database.from_arrow(self._in_full(table, rows)).insert_into(f"rows_{table.number}")
+        return is_widened
+
+    def replace(self, table: RecordTable, rows: pa.Table) -> None:
+        """Put encoded rows in the place of those with the same `record`."""
+        self._widen(table)
+        rows, name = self._in_full(table, rows), f"rows_{table.number}"
+        cells = ", ".join(f"{column} = given.{column}" for column in rows.column_names[1:])
+        self.ledger.execute_on(rows, f"UPDATE {name} SET {cells} FROM given WHERE {name}.record = given.record")
+
+    def _widen(self, table: RecordTable) -> bool:
         ledger, name = self.ledger, f"rows_{table.number}"
         if table not in self.saved:
             ledger.rows(f"CREATE TABLE {name} (record BIGINT NOT NULL)")
@@ -102,12 +114,14 @@ class RecordStore:
                 "record_columns", [(table.number, at, column.name, _type_bytes(column.type)) for column, at in new]
             )
         self.saved[table] = self.saved.get(table, 0) + len(new)
+        return bool(new)
+
+    def _in_full(self, table: RecordTable, rows: pa.Table) -> pa.Table:
         names = ["record", *(f"c{at}" for at in range(self.saved[table]))]
         if rows.column_names != names:
             have = set(rows.column_names)
             rows = pa.table([rows[each] if each in have else pa.nulls(len(rows)) for each in names], names)
-        ledger.database.from_arrow(rows).insert_into(name)
-        return bool(new)
+        return rows
 
     def scan(
         self, table: RecordTable, wanted: np.ndarray, names: Sequence[str] | None = None, start: int = 0

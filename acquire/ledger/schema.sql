@@ -70,6 +70,9 @@ CREATE TABLE labels (
     worker VARCHAR
 );
 
+-- What `acquire reject` has done. A record's last row holds, and one with no reason accepts it again.
+CREATE TABLE reviews (reviewed_at TIMESTAMP NOT NULL, who VARCHAR NOT NULL, record BIGINT NOT NULL, reason VARCHAR);
+
 CREATE TABLE replies (order_id VARCHAR NOT NULL, raw BLOB NOT NULL);
 
 CREATE TABLE events (
@@ -134,7 +137,8 @@ SELECT number, unnest(from_json(terms, '{
     "group": "VARCHAR", "target": "VARCHAR", "listing": "VARCHAR", "label_column": "VARCHAR", "count": "BIGINT",
     "state": "VARCHAR", "reserved": "DECIMAL(38, 9)", "delivered": "BIGINT", "paid": "BIGINT",
     "cursor": "VARCHAR", "next_cursor": "VARCHAR", "ticket": "VARCHAR", "tariff": "VARCHAR",
-    "bought_before": "BIGINT", "received_before": "BIGINT", "resend_until": "TIMESTAMP"
+    "bought_before": "BIGINT", "received_before": "BIGINT", "resend_until": "TIMESTAMP",
+    "due": "TIMESTAMP", "lines": [{"group": "VARCHAR", "count": "BIGINT", "delivered": "BIGINT"}]
 }')), note
 FROM (FROM order_changes QUALIFY change = max(change) OVER (PARTITION BY number));
 
@@ -142,7 +146,7 @@ CREATE VIEW queries AS
 SELECT record, order_id, round, source, kind,
     [
         'kept', 'surplus', 'duplicate', 'rejected', 'in_doubt', 'excluded', 'erased', 'duplicate',
-        'rejected', 'rejected', 'rejected', 'rejected', 'rejected'
+        'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected'
     ][outcome + 1] AS outcome,
     nanos::DECIMAL(19, 0) * 0.000000001 AS cost
 FROM deliveries JOIN latest_orders ON "order" = number;
@@ -159,13 +163,16 @@ CREATE VIEW doubtful_labels AS
 SELECT source, order_id, record, label, likelier, doubt, cost
 FROM label_doubts JOIN queries USING (record) ORDER BY source, doubt DESC;
 
+CREATE VIEW latest_reviews AS FROM reviews QUALIFY rowid = max(rowid) OVER (PARTITION BY record);
+
 CREATE VIEW rejections AS
 SELECT record, order_id, source,
     CASE outcome
         WHEN 3 THEN 'accept' WHEN 8 THEN 'id' WHEN 9 THEN 'label' WHEN 10 THEN 'size' WHEN 11 THEN 'media'
-        WHEN 12 THEN 'withdrawn'
+        WHEN 12 THEN 'withdrawn' WHEN 13 THEN latest_reviews.reason WHEN 14 THEN 'group'
     END AS reason
-FROM deliveries JOIN latest_orders ON "order" = number WHERE outcome = 3 OR outcome >= 8;
+FROM deliveries JOIN latest_orders ON "order" = number LEFT JOIN latest_reviews USING (record)
+WHERE outcome = 3 OR outcome >= 8;
 
 CREATE VIEW orders AS
 SELECT latest_orders.*, coalesce(COLUMNS('^(kept|surplus|duplicate|rejected)$'), 0)

@@ -45,7 +45,9 @@ def _digest(text: str) -> str:
 
 def _count_facts(ledger: Ledger) -> list[int]:
     """The list of sent orders grows on when the ledger is put back from a backup."""
-    (counts,) = ledger.rows("SELECT (SELECT count(*) FROM order_changes), (SELECT count(*) FROM charges)")
+    counts = [
+        ledger.value(f"SELECT count(*) FROM {name}") for name in ("order_changes", "charges", "reviews", "events")
+    ]
     return [*counts, ledger.sent.stat().st_size if ledger.sent.exists() else 0]
 
 

@@ -141,8 +141,18 @@ class OpenLedger:
         return has_new_records and any(len(earlier.answers) for earlier in self.view.owned.predecessors)
 
     def _save_outcomes(self) -> None:
-        if len(changed := self.view.changed):
-            self.journal.correct_outcomes(changed, self.view.stored.outcome[changed])
+        view, stored = self.view, self.view.stored
+        if not len(view.changed):
+            return
+        self.journal.correct_outcomes(view.changed, stored.outcome[view.changed])
+        orders = [self.facts.orders[number] for number in np.unique(stored.order[view.changed]).tolist()]
+        if refunding := [order for order in orders if order.prices.refunds]:
+            costs, by_order = self.facts.by_record("nanos"), np.argsort(stored.order, kind="stable")
+            starts = np.searchsorted(stored.order[by_order], np.arange(len(self.facts.orders) + 1))
+            for order in refunding:
+                its = by_order[starts[order.number] : starts[order.number + 1]]
+                self.accounts.rejudge(order, view.was[its], stored.outcome[its], costs[its])
+        view.changed = view.changed[:0]
 
     def _progress(self) -> tuple[int, ...]:
         return self.facts.next_record, sum(account.delivered for account in self.accounts.of.values())

@@ -1,12 +1,37 @@
 """Whether records are what their order asked for."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from acquire.core.values.text import spell
+from acquire.ledger.facts import OrderRow
 from acquire.records.groups import Combinations
 from acquire.records.rules import RecordRules, SourceRules
 from acquire.sources.base import Group
+
+
+def is_off_spec(order: OrderRow, table: pa.Table, source: SourceRules, rules: RecordRules) -> np.ndarray:
+    """Which of its records are of no group that it asked for."""
+    return ~np.logical_or.reduce([fitting(group, table, source, rules) for group in order.asked_for])
+
+
+def off_spec_among(
+    orders: Sequence[OrderRow], numbers: np.ndarray, table: pa.Table, source: SourceRules, rules: RecordRules
+) -> np.ndarray:
+    """For records of several orders, given the number of each one's: those that their orders return."""
+    found, alike = np.zeros(len(table), bool), defaultdict(list)
+    by_order = np.argsort(numbers, kind="stable")
+    distinct, starts = np.unique(numbers[by_order], return_index=True)
+    for number, rows in zip(distinct.tolist(), np.split(by_order, starts[1:]), strict=True):
+        if (order := orders[number]).returns_off_spec:
+            alike[number if order.lines else order.target].append(rows)
+    for parts in alike.values():
+        rows = np.concatenate(parts)
+        found[rows] = is_off_spec(orders[numbers[rows[0]]], table.take(rows), source, rules)
+    return found
 
 
 def fitting(group: Group, table: pa.Table, source: SourceRules, rules: RecordRules) -> np.ndarray:

@@ -24,6 +24,7 @@ from acquire.records.identity import OWNED, KnownRecords, RecordKeys
 from acquire.records.keys import NOBODY
 from acquire.records.owned import OwnedData
 from acquire.records.rules import Batch, SourceRules
+from acquire.records.specification import off_spec_among
 from acquire.records.stored import StoredRecords
 
 RECORDS_AT_ONCE = 1_000_000
@@ -59,7 +60,7 @@ class View:
         self.arrivals: defaultdict[SourceRules, Arrivals] = defaultdict(
             lambda: Arrivals(defaultdict(Counter), np.zeros(0, np.int8))
         )
-        was = self.stored.outcome.copy()
+        self.was = was = self.stored.outcome.copy()
         if self.facts.next_record:
             self._replay()
         self.changed = np.flatnonzero(self.stored.outcome != was)  # records whose outcome the ledger has otherwise
@@ -159,9 +160,15 @@ class View:
         outcome = self.stored.outcome[start : start + RECORDS_AT_ONCE]
         batch, has_content = self._blank(len(outcome)), (outcome != Outcome.IN_DOUBT) & (outcome != Outcome.ERASED)
         batch.faults[:] = outcome
+        reviewed = np.fromiter(self.facts.rejected, np.int64)
+        has_specifications = any(order.returns_off_spec for order in self.facts.orders)
         for source, table in self.stored.scan(has_content, whole=False, start=start):
             found, records = self.rules.evaluate(table, source), table[RECORD].to_numpy()
+            if has_specifications:
+                is_off = off_spec_among(self.facts.orders, self.stored.order[records], table, source, self.rules)
+                found.faults[is_off & (found.faults == 0)] = Outcome.OFF_SPEC
             self._note_arrivals(source, found)
+            found.faults[np.isin(records, reviewed) & (found.faults == 0)] = Outcome.REVIEWED
             _copy(found, slice(None), batch, records - start)
             if source.spec.labelled_later:
                 rows = self.stored.labels.rows(records)
@@ -194,8 +201,10 @@ class View:
         self.count_values(batch.table, arrivals.values)
 
     def _note_outcomes(self, source: SourceRules, outcomes: np.ndarray) -> None:
+        """A buyer who rejects records by hand also decides whether to go on with their source."""
         if not source.is_counted:
-            self.arrivals[source].recent = np.append(self.arrivals[source].recent, outcomes)[-RECENT:]
+            arrivals = self.arrivals[source]
+            arrivals.recent = np.append(arrivals.recent, outcomes[outcomes != Outcome.REVIEWED])[-RECENT:]
 
     def owned_values(self) -> dict[str, defaultdict[str, Counter[str]]]:
         seen: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -62,7 +62,7 @@ def _open_orders(opened: OpenLedger) -> list[dict[str, Any]]:
             "group": counted(len(order.lines), "line") if len(order.lines) > 1 else order.group,
             "placed": order.placed_at.date(),
             "due": order.due and order.due.date(),
-            "is_late": order.due is not None and order.due.date() < now().date(),
+            "is_late": order.is_late(now()),
             "count": order.count,
             "delivered": order.delivered,
             "committed": from_nanos(order.reserved),

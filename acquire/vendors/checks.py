@@ -94,6 +94,8 @@ def describe_rejections(outcomes: np.ndarray, view: View, source: SourceRules | 
         Outcome.NO_MEDIA: f"the file in {data.media} cannot be read",
         Outcome.NOT_ACCEPTED: " or ".join(f"not {condition}" for condition in conditions) or "not accepted",
         Outcome.WITHDRAWN: "withdrew or did not finish",
+        Outcome.REVIEWED: "rejected on review",
+        Outcome.OFF_SPEC: "not of the group that was ordered",
     }
     return {reasons[outcome]: int(outcomes[outcome]) for outcome in REJECTIONS if outcomes[outcome]}
 

@@ -88,9 +88,11 @@ def connect_for(orders: list[OrderRow], opened: OpenLedger, stack: ExitStack) ->
     for name in dict.fromkeys(order.source for order in orders):
         if (labeller := rules.labellers.get(name)) and not labeller.is_gone:
             with error_context(labeller.place):
+                secrets.require_set(labeller.connector and labeller.connector.model_extra)
                 sellers.labellers.append(_open_labeller(labeller, opened, stack))
         elif (entry := rules.sources.get(name)) and not entry.is_gone and not entry.is_file:
             with error_context(entry.place):
+                secrets.require_set(entry.spec.model_extra)
                 sellers.sources.append(source := _priced(name, str(entry.spec.price), entry, opened))
                 _attach(source, open_connector(entry.spec, name, opened, stack), opened)
     return sellers

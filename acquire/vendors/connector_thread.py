@@ -53,11 +53,13 @@ class _Workers:
 
     def __init__(self, count: int) -> None:
         self.count, self.calls = count, queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
+        self.last: Future[Any] | None = None
         for _ in range(count):
             threading.Thread(target=self._serve, name="connector", daemon=True).start()
 
     def start(self, function: Callable[[], T]) -> "Future[T]":
-        self.calls.put((future := Future[T](), function))
+        self.last = future = Future[T]()
+        self.calls.put((future, function))
         return future
 
     def close(self) -> None:
@@ -95,6 +97,8 @@ class ConnectorThread:
         return self.own.start(lambda: function(*arguments)).result()
 
     def close(self, wait: bool) -> None:
+        """It is waited for anyway if no call is under way, since the same connector may be opened again."""
+        wait |= self.own.last is None or self.own.last.done()
         closing = self.own.start(self.source.close)
         for workers in filter(None, {self.own, self.senders}):
             workers.close()

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from acquire.core.errors import AcquireError
 from acquire.engine.orders.basket import Basket, PricedOrder
+from acquire.engine.orders.corrected_rows import take_corrections
 from acquire.engine.orders.label_request import LabelRequest
 from acquire.engine.orders.receiver import Receipt, Receiver
 from acquire.engine.orders.sending import rows_to_send, terms_of
@@ -33,6 +34,8 @@ from acquire.vendors.live_source import OrderOption, Seller
 PROMPT = 2.0  # seconds for which a reply is worth waiting before the other sources go on
 GLANCE = 0.02  # seconds for which a reply is waited for before the clock is looked at again
 FIRST_BETWEEN_POLLS, LONGEST_BETWEEN_POLLS = 0.1, 60
+POLL_SLACK = 0.1  # of the gap between polls
+SHORTEST_REST = 0.25  # seconds, for less than which the ledger is not let go
 KEY_MARGIN = 0.9  # of the time for which a vendor remembers keys, since its clock is not ours
 
 
@@ -50,6 +53,7 @@ class OrderDispatcher:
         self.options: dict[OrderRow, OrderOption] = {}  # of the open orders that can be asked about
         self.calls: dict[OrderRow, float] = {}  # those with a call under way, and when it began
         self.polls: dict[OrderRow, Poll] = {}  # those that have stayed open
+        self.rest: Callable[[float], object] = stop.wait  # passes so many seconds in which there is nothing to do
         self.last_seen: tuple[object, ...] = ()
         self.replies = queue.SimpleQueue[tuple[OrderRow, Future[Reply]]]()
         self.placed = Counter(order.source for order in self.opened.facts.orders)
@@ -114,10 +118,24 @@ class OrderDispatcher:
             if not can_resend:
                 self.receiver.doubt(order, "The run was cut off before the reply came.")
 
+    def collect_corrections(self) -> None:
+        """Ask about the finished orders of vendors who send corrections. One that can no longer be read has none."""
+        for order in self.opened.facts.orders:
+            source = self.sellers.by_name.get(order.source)
+            if not (source and source.connector and source.connector.source.sends_corrections):
+                continue
+            if order.state in ("delivered", "cancelled") and order.ticket and order.task != "labels":
+                sent = self._as_sent(order, self._option_of(order, source))
+                reply = source.connector.poll(sent, self.receiver.json.load(order.ticket)).result()
+                if reply.answer is Answer.DELIVERY:
+                    take_corrections(order, reply.value.records, self.opened, self.receiver.say)
+        self.opened.catch_up()
+
     def cancel(self, orders: list[OrderRow], why: str = "") -> None:
         """Tell the vendors to stop, pay for what they have delivered, and free the rest."""
         self._await(orders)
         asked = [order for order in orders if order in self.options and order.ticket]
+        self.receiver.cancelled.update(asked)
         for order in asked:
             self._tell_to_stop(order)
             self._call(order, again=True)
@@ -169,9 +187,20 @@ class OrderDispatcher:
             is_pausing = for_pauses and any(source.pause for source in self.sellers.connected)
             if not self.calls and (self.stop.is_set() or not (will_ask or is_pausing)) and self._state() == state:
                 return False
+            if for_slow and not self.calls and (seconds := self._seconds_to_spare()) > SHORTEST_REST:
+                self.rest(seconds)
             self._collect(GLANCE)
         self.last_seen = state
         return True
+
+    def _seconds_to_spare(self) -> float:
+        """Until a poll is due or a pause ends. Polls that are due at nearly the same time are made together."""
+        dues = [
+            max(poll.due + poll.gap * POLL_SLACK - time.monotonic(), self.options[order].source.pause)
+            for order, poll in self.polls.items()
+        ]
+        pauses = [source.pause for source in self.sellers.connected if source.pause]
+        return min([*dues, *pauses]) if dues else 0
 
     def _state(self) -> tuple[object, ...]:
         orders = [(order.number, order.delivered, order.ticket) for order in self.options]
@@ -234,10 +263,11 @@ class OrderDispatcher:
             self._send([self._reserve(again, plan)])
 
     def _tell_to_stop(self, order: OrderRow) -> None:
-        connector, ticket = self.options[order].source.connector, self.receiver.json.load(order.ticket or "")
+        option = self.options[order]
+        connector, ticket = option.source.connector, self.receiver.json.load(order.ticket or "")
         assert connector
         try:
-            connector.call(connector.source.cancel, self._as_sent(order), ticket)
+            connector.call(connector.source.cancel, self._as_sent(order, option), ticket)
         except Exception as error:
             problem = f"{order.source} could not be told to stop, so the order is still open: {error}"
             raise AcquireError(problem) from None
@@ -271,6 +301,7 @@ class OrderDispatcher:
             count=priced.count,
             lines=[OrderLine(group, count) for group, count in priced.lines],
             due=now() + source.terms.lead_time if source.terms.lead_time is not None else None,
+            returns_off_spec=bool(option.target) and "rejected" in priced.prices.refunds,
             cursor=cursor,
             prices=priced.prices,
             bought_before=priced.bought_before,
@@ -302,19 +333,19 @@ class OrderDispatcher:
         connector, source = option.source.connector, option.source
         assert connector
         if order.ticket:
-            call = connector.poll(self._as_sent(order), self.receiver.json.load(order.ticket))
+            call = connector.poll(self._as_sent(order, option), self.receiver.json.load(order.ticket))
         else:
             patient = source.account.delivered > 0 and "retries" not in source.terms.model_fields_set
-            call = connector.send(self._as_sent(order), order.resend_until, again, patient, self.stop)
+            call = connector.send(self._as_sent(order, option), order.resend_until, again, patient, self.stop)
         self.calls[order] = time.monotonic()
         call.add_done_callback(lambda done: self.replies.put((order, done)))
 
-    def _as_sent(self, order: OrderRow) -> Order:
+    def _as_sent(self, order: OrderRow, option: OrderOption) -> Order:
         return Order(
             key=order.order_id,
             count=order.count,
             cursor=self.receiver.json.load(order.cursor),
-            group=self.options[order].group,
+            group=option.group,
             records=rows_to_send(self.receiver.requests[order].records if order.task == "labels" else None),
             lines=[(line.group, line.count) for line in order.lines] or None,
             terms=terms_of(order, self.opened.view),

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from acquire.core import values
 from acquire.core.errors import InputError, listed
 from acquire.core.money import from_nanos, to_nanos
+from acquire.engine.orders.corrected_rows import take_corrections
 from acquire.engine.orders.health import SourceHealth
 from acquire.engine.orders.label_request import LabelRequest, NewAnswers
 from acquire.engine.orders.masking import masked_records, masked_reply
@@ -22,7 +23,7 @@ from acquire.records.answers import labels_in
 from acquire.records.columns import without_reserved_names
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import Batch
-from acquire.records.specification import fitting
+from acquire.records.specification import fitting, is_off_spec
 from acquire.sources.base import Delivery
 from acquire.vendors.checks import records_of
 from acquire.vendors.connect import Sellers
@@ -78,6 +79,8 @@ class Receiver:
         except Exception as error:  # whatever a vendor sends, what was paid for is kept
             note, raw = f"The reply could not be read: {error}", delivery.raw or delivery.records
             return self._without_delivery(option, order, Reply(Answer.UNKNOWN, note=note, raws=(raw,)))
+        if order.ticket and order.delivered and order.task != "labels":
+            self._look_for_corrections(option, order, delivery)
         is_done = delivery.done or order.ticket is None
         if isinstance(arrived, NewAnswers):
             if arrived.billed or is_done:
@@ -148,11 +151,17 @@ class Receiver:
         source = rules.sources[order.origin]
         delivered = rules.with_media(without_reserved_names(table.slice(order.delivered)), source)
         batch = rules.evaluate(rules.rename_and_map(delivered, source), source)
+        if order.returns_off_spec:
+            batch.faults[(batch.faults == 0) & is_off_spec(order, batch.table, source, rules)] = Outcome.OFF_SPEC
         if not (erased := self.view.is_erased(delivered, batch.table, source)).any():
             return delivered, batch
         self.sends_erased.add(order.origin)
         batch.faults[erased], rows = Outcome.ERASED, pa.array(np.arange(len(erased)), mask=erased)
         return delivered.take(rows), replace(batch, table=batch.table.take(rows))
+
+    def _look_for_corrections(self, option: OrderOption, order: OrderRow, delivery: Delivery) -> None:
+        if option.source.connector and option.source.connector.source.sends_corrections:
+            take_corrections(order, delivery.records, self.opened, self.say)
 
     def _book_records(
         self, option: OrderOption, order: OrderRow, delivered: pa.Table, batch: Batch, start: int = 0
