@@ -14,6 +14,8 @@ from acquire.sources.openai.media import Media
 from acquire.sources.openai.schemas import Schema
 from acquire.sources.splitting import Rows
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str)
+
 
 class Prompt:
     def __init__(
@@ -122,4 +124,7 @@ def _request_for_records(order: Order) -> str:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(web.jsonable(value), ensure_ascii=False)
+    try:
+        return _ENCODER.encode(value)
+    except ValueError:  # NaN, which becomes null
+        return _ENCODER.encode(web.jsonable(value))
