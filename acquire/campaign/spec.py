@@ -17,11 +17,13 @@ from pydantic import (
     Field,
     TypeAdapter,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
 from acquire.campaign.classes import Classes
-from acquire.core.errors import InputError, suggest
+from acquire.core.currency import check_dollars
+from acquire.core.errors import InputError, error_context, suggest
 from acquire.core.money import MOST, PLACES, show, sign
 from acquire.core.secrets import redact
 from acquire.core.values.text import fold, spell
@@ -29,6 +31,7 @@ from acquire.training.spec import Model
 
 MOST_GROUPS, MOST_SOURCES, MOST_POOLS = 10_000, 1_000, 32
 MOST_CLASSES, MOST_ANSWERS = 2_000, 100
+RESERVED_COLUMNS = ("_record", "_row", "_media", "_content", "_withheld")
 OWN_RECORDS = "unlabelled"  # the free source that `[data] unlabelled` loads as
 ANY_LABELLER = "any"  # of those under [labellers]
 RIGHT_LABELS = "right_labels"
@@ -52,6 +55,18 @@ def _plain_amount(value: Any) -> Any:
     if isinstance(value, float):
         return f"{round(float(f'{value:.14g}'), PLACES) or value!r}"
     return value.strip().removeprefix("$") if isinstance(value, str) else value
+
+
+def _check_signs(keys: Mapping[str, Any], currency: str, place: str = "") -> None:
+    """Refuse dollars in a campaign of another currency. Prices are checked where they are read."""
+    for key, value in keys.items():
+        if isinstance(value, str) and key in ("budget", "fee", "setup", "cap", "run_cost"):
+            with error_context(f"{place}{key}"):
+                check_dollars(value, currency)
+        elif isinstance(value, Mapping) and (
+            key in ("sources", "labellers", "labeller", "model") or place in ("sources.", "labellers.")
+        ):
+            _check_signs(value, currency, f"{place}{key}.")
 
 
 def _group_values(value: Any) -> Any:
@@ -118,10 +133,15 @@ Price = Annotated[
 Amount = Annotated[int | str, BeforeValidator(_amount)]  # records, or text with a unit
 Values = Annotated[list[Any], BeforeValidator(_group_values), Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
+AfterLedger = Annotated[
+    str | Literal[False] | None, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
+]
 
 
 def read_money(amount: Any, name: str, currency: str) -> Decimal:
     """An amount that is given outside the campaign file."""
+    with error_context(name):
+        check_dollars(str(amount), currency)
     try:
         return TypeAdapter(Money).validate_python(
             amount.removeprefix(sign(currency)) if isinstance(amount, str) else amount
@@ -140,6 +160,7 @@ class DataSpec(Section):
     id_case: Literal["keep", "ignore"] | None = None  # by default it is kept, with a warning where that matters
     owned: Any = None  # a path, or from Python a table
     unlabelled: Any = None  # likewise
+    after: AfterLedger = None  # an earlier campaign's ledger; false to look for none
     label: str | None = None
     classes: Annotated[dict[str, str], BeforeValidator(_described_classes)] = {}  # a record has one of them
     tags: Annotated[dict[str, str], BeforeValidator(_described_classes)] = {}  # a record has any number of them
@@ -330,6 +351,14 @@ class SourceSpec(ConnectorSpec):
     def records_per_label(self) -> float:
         return self.candidates or (1 if self.select == "random" else 3)
 
+    @field_validator("rename")
+    @classmethod
+    def _no_reserved_name(cls, rename: dict[str, str]) -> dict[str, str]:
+        for name in rename.values():
+            if name.lower() in RESERVED_COLUMNS:
+                raise ValueError(f'"{name}" is the name of one of acquire\'s own columns. Choose another')
+        return rename
+
     @model_validator(mode="after")
     def _labelling(self) -> Self:
         given = sorted({"label_price", "labeller", "select", "candidates", "threshold"} & self.model_fields_set)
@@ -363,6 +392,13 @@ class CampaignSpec(Section):
     pools: dict[str, PoolSpec] = {}
     sources: Annotated[dict[str, SourceSpec], Field(min_length=1, max_length=MOST_SOURCES)]
     labellers: Annotated[dict[str, LabellerSpec], Field(max_length=MOST_POOLS)] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_one_currency(cls, keys: Any) -> Any:
+        if isinstance(keys, Mapping):
+            _check_signs(keys, str(keys.get("currency", "USD")).upper())
+        return keys
 
     @model_validator(mode="before")
     @classmethod
@@ -455,7 +491,7 @@ class CampaignSpec(Section):
             return
         if not self.data.label:
             raise ValueError("[goal] needs [data] label, the column to predict")
-        if self.data.owned is None and self.data.validation is None:
+        if self.data.owned is None and self.data.validation is None and not self.data.after:
             raise ValueError("[goal] needs [data] validation or owned, to measure the score on")
 
     def _check_pools(self) -> None:

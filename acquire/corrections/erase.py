@@ -10,7 +10,6 @@ import pyarrow as pa
 from acquire.core import values
 from acquire.core.terminal import counted
 from acquire.corrections.mentions import Mentions
-from acquire.corrections.order_files import OrderFiles, Sweep
 from acquire.corrections.people import People
 from acquire.engine.scoring import manual
 from acquire.engine.scoring.scores import cache_of
@@ -21,6 +20,7 @@ from acquire.records.erased import Marked
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.training.scratch import remove_left_folders
+from acquire.vendors.order_files import OrderFiles, Sweep
 
 
 class Erasure:

@@ -96,10 +96,9 @@ class People:
         """As the ledger keeps them. None fits a record that stays, unless it cannot be told from theirs."""
         marks = []
         for rows in self.rows:
-            hashes = [delivered_hashes(rows.delivered)]
+            marks.append(new_marks(rows.source.name, delivered_hashes(rows.delivered)))
             if self.identity.id and not rows.source.is_generated:
-                hashes.append(self.identity.ids(rows.table))
-            marks.append(new_marks(rows.source.name, np.concatenate(hashes)))
+                marks.append(new_marks(rows.source.name, self.identity.ids(rows.table)))
         for (origin, columns), hashes in self._marks.items():
             if not columns:
                 marks.append(new_marks(origin, hashes))
@@ -141,7 +140,7 @@ class People:
 
     def _possible_marks(self) -> dict[tuple[str, tuple[str, ...]], np.ndarray]:
         """Hashes that know them at another vendor, by source and columns: of their content, or of some values."""
-        found = defaultdict(list)
+        found = defaultdict[tuple[str, tuple[str, ...]], list[np.ndarray]](list)
         for rows in self.rows:
             if self.identity.media or not self.identity.id or rows.source.is_generated:
                 found[rows.source.name, ()].append(self.identity.content(rows.table))

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-import numpy as np
-
 from acquire.campaign import stand_ins
 from acquire.campaign.prices import record_prices
 from acquire.campaign.sizes import RecordSize
@@ -12,6 +10,8 @@ from acquire.campaign.spec import CampaignFile, DataSpec, RequireSpec, ScoreGoal
 from acquire.core.errors import NOTHING_SPENT, AcquireError, Faults, InputError, error_context, suggest
 from acquire.engine import run
 from acquire.engine.scoring.targets import planning_metric
+from acquire.ledger import access
+from acquire.ledger.facts import Facts
 from acquire.records.owned import OwnedData
 from acquire.records.rules import RecordRules
 from acquire.vendors.connect import connector_class, unknown_keys
@@ -80,12 +80,15 @@ def _with_sound_requirements(campaign: CampaignFile, faults: Faults) -> Campaign
 
 
 def _with_sound_data(campaign: CampaignFile, faults: Faults) -> CampaignFile:
-    keys = ("accept", "owned", "validation")
-    sound: DataSpec = campaign.spec.data.model_copy(update=dict.fromkeys(keys))
+    keys = ("accept", "owned", "validation", "after")
+    sound: DataSpec = campaign.spec.data.model_copy(update=dict.fromkeys(keys) | {"after": False})
+    with access.empty(campaign.ledger) as ledger:
+        facts = Facts(ledger)
+        nobody = facts.erased()
     for key in keys:
         with faults.gathering():
             data = sound.model_copy(update={key: getattr(campaign.spec.data, key)})
-            OwnedData(RecordRules(_changed(campaign, data=data)), lambda table, *_: np.zeros(len(table), bool))
+            OwnedData(RecordRules(_changed(campaign, data=data)), facts, nobody)
             sound = data
     has_lost_data = any(getattr(sound, key) is not getattr(campaign.spec.data, key) for key in keys[1:])
     goal = None if has_lost_data else campaign.spec.goal

@@ -86,7 +86,7 @@ class EarlierCampaign:
         return found
 
     def _with_media(self, table: pa.Table) -> pa.Table:
-        if (media := self.rules.data.media) not in table.column_names:
+        if not (media := self.rules.data.media) or media not in table.column_names:
             return table
         paths = pa.array([path and str(self.path.parent / path) for path in table[media].to_pylist()], pa.string())
         return with_column(table, media, paths)
@@ -132,7 +132,7 @@ def _for_reading(today: CampaignFile, facts: Facts) -> CampaignFile:
         for order in facts.orders
         if order.source == order.origin and order.task == "labels"
     }
-    changes = {
+    changes: dict[str, object] = {
         "sources": {},
         "labellers": {name: history.last_labeller(name) for name in names},
         "require": [],

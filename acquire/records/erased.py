@@ -1,6 +1,7 @@
 """Knows records again by hashes alone: those of erased people, and those that an earlier campaign paid for."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from acquire.ledger.database import now
 from acquire.records.columns import visible, with_column
 from acquire.records.identity import IdentityRules
 from acquire.records.rules import SourceRules
+
+_LONG_WORD = re.compile(r"\w[\w.@+-]{4,}\w")  # a shorter one may be an id by chance
 
 
 class Marked:
@@ -38,11 +41,22 @@ class Marked:
             hashes.append(self.identity.content(table))
         if self.has_undated:
             hashes += self._undated_hashes(delivered, table, source)
-        found = np.isin(hashes, self._hashes_for(source)).any(axis=0)
+        found = np.asarray(np.isin(hashes, self._hashes_for(source)).any(axis=0))
         for columns in self.column_sets:
             marks = self.marks.filter(pc.equal(self.marks["columns"], columns))
             found |= np.isin(value_hashes(table, json.loads(columns)), marks["hash"].to_numpy())
         return found
+
+    def stand_in(self, text: str) -> bool:
+        """Whether a word of the text is one of their ids or addresses."""
+        words = pa.array(set(_LONG_WORD.findall(text)) if self else (), pa.string())
+        if not len(words):
+            return False
+        names = [columns[0] for columns in map(json.loads, self.column_sets) if len(columns) == 1]
+        hashes = [value_hashes(pa.table({name: words}), [name]) for name in names]
+        if len(self.identity.id) == 1:
+            hashes.append(self.identity.ids(pa.table({self.identity.id[0]: words})))
+        return bool(np.isin(hashes, self.marks["hash"].to_numpy()).any())
 
     def _hashes_for(self, source: SourceRules) -> np.ndarray:
         """An id means nothing at a source that numbers its own rows."""

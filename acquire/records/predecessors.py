@@ -34,7 +34,7 @@ class Predecessors:
         self.named: EarlierCampaign | None = None  # by `[data] after`, so its records count here
         self.of_source: dict[str, EarlierCampaign] = {}  # by a source's own `after`
         self.untraced: dict[str, str] = {}  # the source of each order in an export, where no ledger has it
-        if after := getattr(rules.data, "after", None):
+        if after := rules.data.after:
             with error_context("[data] after"):
                 self.named = self._read_named(after)
         for name, source in self.campaign.spec.sources.items():

@@ -17,7 +17,7 @@ from acquire.campaign.history import SourceHistory
 from acquire.campaign.spec import ConnectorSpec, LabellerSpec, SourceSpec
 from acquire.core import secrets, values
 from acquire.core.errors import error_context
-from acquire.ledger.facts import OrderRow
+from acquire.ledger.facts import OrderRow, Outcome
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import without_reserved_names
 from acquire.records.open_ledger import OpenLedger
@@ -102,3 +102,14 @@ class OrderFiles:
         rules, delivered = self.opened.view.rules, without_reserved_names(table)
         source = rules.sources[order.origin]
         return self.is_erased(delivered, rules.rename_and_map(delivered, source), source)
+
+
+def clear_resent(opened: OpenLedger, first: int, say: Callable[[str], None]) -> None:
+    """Erased people whom a vendor has sent again, since record number `first`, leave their orders' files too."""
+    if not opened.view.owned.erased:
+        return
+    stored = opened.records()
+    records = first + np.flatnonzero(stored.outcome[first:] == Outcome.ERASED)
+    orders = [opened.facts.orders[number] for number in np.unique(stored.order[records])]
+    for why in set(OrderFiles(opened, records, opened.view.is_erased).sweep(orders).unreached.values()):
+        say(f"An erased person was sent again, and is still in that order's files. {why}")
