@@ -16,7 +16,7 @@ from acquire.core.errors import InputError, error_context, suggest
 
 MOST_REPAIRS = 50
 # A connector that takes a key of one of these names means something else by it.
-YIELDING_KEYS = {"accept", "expires", "lead_time", "targeting", "in_parts"}
+YIELDING_KEYS = {"accept", "expires", "lead_time", "in_parts"}
 
 
 def load(

@@ -303,7 +303,6 @@ class SourceSpec(ConnectorSpec):
     price: Price | dict[str, Price]  # by value of split_by
     tiers: list[TierSpec] = []
     premium: Price | None = None
-    targeting: bool = True  # whether it may be asked for groups
     in_parts: bool = True  # whether an agency can send the first records of an order early
     min_order_size: str | None = None  # `min_order`, where that is an amount such as "8 hours"
     refunds: Annotated[

@@ -41,6 +41,7 @@ class Outcome(IntEnum):
     WITHDRAWN = 12
     REVIEWED = 13  # rejected with `acquire reject`
     OFF_SPEC = 14  # not of the groups that its order asked for
+    OVER_LIMIT = 15  # of `most_per`
 
 
 REJECTIONS = [
@@ -52,6 +53,7 @@ REJECTIONS = [
     Outcome.WITHDRAWN,
     Outcome.REVIEWED,
     Outcome.OFF_SPEC,
+    Outcome.OVER_LIMIT,
 ]
 OUTCOMES = {  # as users see them
     "kept": [Outcome.KEPT],

@@ -146,7 +146,7 @@ CREATE VIEW queries AS
 SELECT record, order_id, round, source, kind,
     [
         'kept', 'surplus', 'duplicate', 'rejected', 'in_doubt', 'excluded', 'erased', 'duplicate',
-        'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected'
+        'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected', 'rejected'
     ][outcome + 1] AS outcome,
     nanos::DECIMAL(19, 0) * 0.000000001 AS cost
 FROM deliveries JOIN latest_orders ON "order" = number;
@@ -169,7 +169,7 @@ CREATE VIEW rejections AS
 SELECT record, order_id, source,
     CASE outcome
         WHEN 3 THEN 'accept' WHEN 8 THEN 'id' WHEN 9 THEN 'label' WHEN 10 THEN 'size' WHEN 11 THEN 'media'
-        WHEN 12 THEN 'withdrawn' WHEN 13 THEN latest_reviews.reason WHEN 14 THEN 'group'
+        WHEN 12 THEN 'withdrawn' WHEN 13 THEN latest_reviews.reason WHEN 14 THEN 'group' WHEN 15 THEN 'most_per'
     END AS reason
 FROM deliveries JOIN latest_orders ON "order" = number LEFT JOIN latest_reviews USING (record)
 WHERE outcome = 3 OR outcome >= 8;

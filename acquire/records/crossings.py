@@ -70,9 +70,10 @@ class CellCounts:
         if self._table_for[0] is not self.held:
             crossing, held = self.crossing, self.held
             quotas = Quotas.crossed(crossing.needs, held.cells, held.amounts, not crossing.by_size)
-            plan = cheapest(quotas, [], in_whole_records=not crossing.by_size)
-            used, short = (plan.used, plan.short) if crossing.by_size else (plan.used.round(), plan.short.round())
-            self._table_for = held, Table(held.cells, used), short
+            plan = cheapest(quotas, [])
+            if not (crossing.by_size or plan.short.any() or np.allclose(plan.used, plan.used.round(), rtol=0)):
+                plan = cheapest(quotas, [], in_whole_records=True)
+            self._table_for = held, Table(held.cells, plan.used), plan.short
         return self._table_for[1:]
 
 

@@ -109,7 +109,7 @@ class View:
         repeats = np.flatnonzero(before)
         outcomes[repeats] = np.where(before[repeats] <= OWNED, Outcome.OWNED_BEFORE, Outcome.DUPLICATE)
         new = valid & (before == NOBODY) & counted
-        needed = self.counts.add(batch.groups[new], None if batch.sizes is None else batch.sizes[new])
+        needed = self.counts.add(batch.groups[new], None if batch.sizes is None else batch.sizes[new], owners[new])
         outcomes[new] = np.where(needed | for_score[new], Outcome.KEPT, Outcome.SURPLUS)
         return outcomes, before
 
@@ -185,8 +185,8 @@ class View:
         by_order = np.bincount(stored.order * kinds + stored.outcome, minlength=len(orders) * kinds).reshape(-1, kinds)
         for order, found in zip(orders, by_order, strict=True):
             self.outcomes[order.source] += found
-        for key, queries, hits, duplicates in replay.stretches(by_order):
-            self.history[key].add(queries, hits, duplicates)
+        for key, stretch, count in replay.stretches(by_order):
+            self.history[key].add_stretch(stretch, count)
         for source in self.arrivals:
             came = (owner[stored.order] == source.number) & (stored.outcome != Outcome.IN_DOUBT)
             self._note_outcomes(source, stored.outcome[came])

@@ -191,7 +191,7 @@ def _open_entry(rules: SourceRules, opened: OpenLedger, stack: ExitStack) -> lis
 def _targets(source: LiveSource, connector: ConnectorThread, opened: OpenLedger) -> list[Group]:
     """The groups that it is asked for by name. Only an agency is taken to do that at its usual price."""
     spec, has_premium = source.rules.spec, source.rules.spec.premium is not None
-    if not spec.targeting or not (has_premium or source.is_agency):
+    if not (has_premium or source.is_agency):
         return []
     named = [group for group in opened.view.rules.targets if has_premium or group.values or group.where]
     groups = [] if spec.labelled_later else connector.call(lambda: list(filter(connector.source.can_target, named)))

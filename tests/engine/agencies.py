@@ -25,6 +25,7 @@ def catalogue(rows, seed=0, **chances):
 
 class Agency(acquire.Source):
     slow = idempotent = takes_lines = True
+    concurrency = 100
 
     def __init__(self, faulty=0.0, lines=True):
         self.faulty, self.takes_lines, self.rng = faulty, lines, np.random.default_rng(0)

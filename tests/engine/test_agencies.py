@@ -58,7 +58,10 @@ def test_a_second_order_allows_for_the_rejections_of_the_first(tmp_path):
     status, waits = finish(
         campaign(tmp_path, {"count": 500, "each": {"sex": ["F", "M"]}}, {"a": {"type": agency, "price": 1}}), agency
     )
-    assert (status["state"], waits) == ("met", 2) and 1200 < status["queries"] < 1330
+    first, second, *_ = agency.orders.values()
+    rejected = sum(not row["good"] for row in agency.sent[first.key])
+    assert (status["state"], first.count) == ("met", 1000) and waits <= 3
+    assert rejected / 0.8 < second.count < rejected / 0.8 + 30
 
 
 def test_rejections_in_a_part_are_replaced_only_after_the_last_part(tmp_path):

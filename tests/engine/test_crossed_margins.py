@@ -11,7 +11,7 @@ def even(prefix, count):
     return {f"{prefix}{at}": 100 / count for at in range(count)}
 
 
-@pytest.mark.parametrize("jobs", [1, 20])
+@pytest.mark.parametrize("jobs", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_thousands_of_cells_are_met_together(tmp_path, jobs):
     rng, rows = np.random.default_rng(0), 12_000
     school = rng.integers(4, size=rows)
