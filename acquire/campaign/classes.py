@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import pyarrow as pa
+
+from acquire.core.hashing import distinct
 from acquire.core.values.text import fold, spell
 
 _NO_TAGS = ("none", "no tags")
@@ -31,6 +34,12 @@ class Classes:
         if not tags <= self._by_folded.keys():
             return None
         return spell([name for folded, name in self._by_folded.items() if folded in tags])
+
+    def as_lists(self, column: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """A column of tags in any spelling as lists. Null where a cell is blank, or has a tag that is not listed."""
+        texts, places = distinct(column)
+        labels = [self.named_by(text) if text.strip() else None for text in texts.to_pylist()]
+        return pa.array([label and json.loads(label) for label in labels], pa.list_(pa.string())).take(places)
 
     def _tags_in(self, answer: str) -> list[Any]:
         if fold(answer) in self._by_folded:

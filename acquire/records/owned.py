@@ -15,7 +15,7 @@ from acquire.core.hashing import mix, stable_hash
 from acquire.core.tables.write import undefused
 from acquire.ledger.facts import Facts
 from acquire.ledger.record_store import RECORD, is_native
-from acquire.records.columns import CONTENT, MEDIA, RESERVED, ROW, WITHHELD, has_value, visible, with_column
+from acquire.records.columns import CONTENT, MEDIA, RESERVED, ROW, WITHHELD, visible, with_column
 from acquire.records.consent import has_withdrawn
 from acquire.records.counts import GroupCounts
 from acquire.records.earlier import EarlierCampaign
@@ -50,7 +50,8 @@ class OwnedData:
             self._add_earlier(self.predecessors.named)
         for batch in self.batches.values():
             if rules.data.label in batch.table.column_names:
-                rules.known_labels = batch.table[rules.data.label].unique()
+                labels = batch.table[rules.data.label]
+                rules.known_labels = None if pa.types.is_nested(labels.type) else labels.unique()
         self.counted = np.zeros(len(self.owned or ()), bool)  # toward requirements
         self.held_out = np.zeros_like(self.counted)  # owned, but never trained on
         self.groups = np.zeros((0, len(rules.layers) + 1), np.int16)
@@ -63,7 +64,7 @@ class OwnedData:
     def validation(self) -> pa.Table | None:
         if file := self.batches.get(VALIDATION):
             label = self.rules.data.label
-            return file.table.filter(has_value(file.table, label)) if label else file.table
+            return file.table.filter(self.rules.has_label(file.table)) if label else file.table
         return self.owned.table.filter(self.held_out) if self.owned and self.held_out.any() else None
 
     def copies(self) -> dict[str, pa.Table | None]:
@@ -81,7 +82,7 @@ class OwnedData:
         if not owned:
             return
         self.counted, self.held_out = before[OWNED] != OWNED, before[OWNED] == VALIDATION
-        labelled = has_value(owned.table, spec.data.label) if spec.data.label else self.counted
+        labelled = self.rules.has_label(owned.table) if spec.data.label else self.counted
         needs_validation = spec.goal and not spec.buys_validation and not spec.wants_right_labels
         if needs_validation and spec.data.label and not self.batches.get(VALIDATION):
             # By what the record is, so that equal rows fall on the same side.

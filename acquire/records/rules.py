@@ -231,7 +231,17 @@ class RecordRules:
             table = columns.with_column(table, self.data.media, pa.array(paths, pa.string()))
         if source.withholds_labels:
             table = table.rename_columns([WITHHELD if name == self.data.label else name for name in table.column_names])
+        elif self.data.tags and self.data.listed_classes and self.data.label in table.column_names:
+            tags = self.data.listed_classes.as_lists(table[self.data.label])
+            table = columns.with_column(table, self.data.label, tags)
         return table
+
+    def has_label(self, table: pa.Table) -> np.ndarray:
+        """An empty list is a label only where the campaign lists its tags."""
+        label = self.data.label or ""
+        if self.data.tags and label in table.column_names:
+            return np.asarray(table[label].is_valid())
+        return has_value(table, label, self.known_labels)
 
     def values_to_map(self, source: SourceRules, mapped: Any) -> dict[str, dict[str, Any]]:
         return {
@@ -271,7 +281,7 @@ class RecordRules:
             for condition in self.accepts(source):
                 faults[~condition.fits(table, strict, source.dates)] = Outcome.NOT_ACCEPTED
             if data.label and not source.withholds_labels:
-                faults[~has_value(table, data.label, self.known_labels)] = Outcome.NO_LABEL
+                faults[~self.has_label(table)] = Outcome.NO_LABEL
         if sizes is not None:
             faults[sizes <= 0] = Outcome.NO_SIZE
         faults[keys.key == 0] = Outcome.NO_ID

@@ -155,17 +155,32 @@ def _check_labels(stock: FileStock, view: View) -> None:
     ):
         return
     theirs: set[str] = set()
+    has_ours = False
     for _, table in stock.tables(whole=False):
         if not (name := values.find_column(table.column_names, WITHHELD if source.withholds_labels else label)):
             return
         respelt = distinct(values.spell_like(table[name], validation[label]))[0].to_pylist()
-        if set(map(values.fold, respelt)) & set(map(values.fold, ours)):
-            return
+        has_ours = has_ours or not set(map(values.fold, ours)).isdisjoint(map(values.fold, filter(None, respelt)))
         theirs.update(filter(None, distinct(table[name])[0].to_pylist()))
-    raise InputError(
-        f"[sources.{source.name}]: its labels ({listed(sorted(theirs))}) are none of those that the model is scored "
-        f"on ({listed(sorted(ours))}). Map them with values.{label}, or add validation records that have them."
-    )
+    if not has_ours:
+        raise InputError(
+            f"[sources.{source.name}]: its labels ({listed(sorted(theirs))}) are none of those that the model is "
+            f"scored on ({listed(sorted(ours))}). Map them with values.{label}, or add validation records with them."
+        )
+    if source.spec.trial and _are_numbered_otherwise(theirs, set(ours)):
+        mapping = dict(zip(sorted(theirs, key=int), sorted(ours, key=int), strict=True))
+        raise InputError(
+            f"[sources.{source.name}]: it numbers its classes from {min(mapping, key=int)}, and you from "
+            f"{min(ours, key=int)}. If they are the same classes, "
+            f"{spelling.line_advice('values', source.spec.values | {label: mapping}, source)}. If not, set "
+            "trial = false."
+        )
+
+
+def _are_numbered_otherwise(theirs: set[str], ours: set[str]) -> bool:
+    """Whether as many classes are counted from 0 on one side, and from 1 on the other."""
+    from_0, from_1 = ({str(number + start) for number in range(len(ours))} for start in (0, 1))
+    return len(ours) > 1 and (theirs, ours) in ((from_0, from_1), (from_1, from_0))
 
 
 def _numbering_faults(stocks: list[FileStock], overlap: FileOverlap, view: View) -> Iterator[str]:

@@ -14,7 +14,7 @@ from acquire.core.dataset import hash_rows
 from acquire.core.hashing import mix, stable_hash
 from acquire.engine.scoring.pools import PoolLayout
 from acquire.ledger.record_store import RECORD
-from acquire.records.columns import CONTENT, has_value, visible, with_column
+from acquire.records.columns import CONTENT, visible, with_column
 from acquire.records.counts import GroupCounts
 from acquire.records.view import View
 from acquire.training.task import Job
@@ -58,7 +58,7 @@ class TrainingSet:
         self.orders, within, self.numbers, self.derived = np.concatenate(facts, axis=1)
         self.table, self.groups = values.concat(tables), np.concatenate(groups)
         self.sequence = np.lexsort((within, self.orders))
-        self.labelled = has_value(self.table, self.label) if self.label else np.ones(len(self.table), bool)
+        self.labelled = rules.has_label(self.table) if self.label else np.ones(len(self.table), bool)
         self.by_source = self._by_source(stored.order)
         self._arrange(PoolLayout())
 
