@@ -53,6 +53,7 @@ def status_text(status: dict[str, Any]) -> str:
         ),
         _table(["Open order", "Source", "Delivered", "Of", "Committed", "Due", ""], open_orders, left=2),
         _scorecard(status),
+        _labellers(status),
     )
 
 
@@ -102,7 +103,9 @@ def quote_text(quote: dict[str, Any], brief: bool = False) -> str:
     ]
     return _paragraphs(
         lead,
-        _table(["Source", "Queries", "Spend", ""], sources),
+        _table(
+            [*(("Labeller", "Answers") if quote["action"] == "label" else ("Source", "Queries")), "Spend", ""], sources
+        ),
         _table(
             ["Round", "Buy, if still needed", "Cost", "Met by then" * (quote["chance"] is not None)],
             rounds if len(rounds) > 1 else [],
@@ -116,8 +119,13 @@ def quote_text(quote: dict[str, Any], brief: bool = False) -> str:
             ],
         ),
         _table(["Buying only", "Records now", "Likely total", "Chance"], alternatives),
-        _table(["Spending", "Likely score", "90% range", "Best mix"], ladder, left=4),
+        _table(
+            ["Spending", "Likely score", "90% range", "Best mix" if any(row[-1] for row in ladder) else ""],
+            ladder,
+            left=4,
+        ),
         _scorecard(quote),
+        _labellers(quote),
     )
 
 
@@ -136,6 +144,13 @@ def _headline(quote: dict[str, Any]) -> list[str]:
         ]
     if not quote["groups"] and not quote["sources"]:
         return ["Nothing more would be ordered until the open orders have come."]
+    if quote["action"] == "label":
+        lines = [f"Ask for {words.purchase(quote)} now: {roughly(quote['cost_now'])}.", quote["reason"]]
+        total = roughly(quote["cost"]) + ("" if quote["cost_low"] == quote["cost_high"] else f" ({likely})")
+        lines.append(f"Likely total: {total}.")
+        if quote["chance"] is not None:
+            lines.append(f"Chance of meeting the target within the budget: {words.chance(quote['chance'])}.")
+        return lines
     lead = f"Buy {'a pilot of ' * (quote['action'] == 'pilot')}{words.purchase(quote)}"
     if quote["cost"] is None:
         return [
@@ -162,6 +177,10 @@ def _headline(quote: dict[str, Any]) -> list[str]:
 
 def _scorecard(found: dict[str, Any]) -> list[str]:
     return [*_table(*words.scorecard_table(found)), *words.scorecard_notes(found)]
+
+
+def _labellers(found: dict[str, Any]) -> list[str]:
+    return [*_table(*words.labellers_table(found)), *words.labellers_notes(found)]
 
 
 def _offer(source: dict[str, Any]) -> str:

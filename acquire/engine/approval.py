@@ -7,7 +7,7 @@ from typing import Any
 
 from acquire.core.errors import InputError
 from acquire.core.money import from_nanos, to_nanos
-from acquire.engine.steps import Buy, Quote, Stop, StopReason, Train
+from acquire.engine.steps import Buy, Label, Quote, Stop, StopReason, Train
 from acquire.ledger.database import now, user_name
 from acquire.records.open_ledger import OpenLedger
 
@@ -69,16 +69,16 @@ class Approval:
     def covers(self, nanos: float) -> bool:
         return min(nanos, self.accounts.left) <= self.left
 
-    def before(self, step: Buy | Train, more: int = 0) -> Stop | None:
+    def before(self, step: Buy | Label | Train, more: int = 0) -> Stop | None:
         """Show a step's quote, and get its likely cost approved. An amount fixed in advance buys what it can."""
         quote = step.quote
-        if isinstance(step, Buy) or quote.cost_now:
+        if not isinstance(step, Train) or quote.cost_now:
             self.watcher.quote(quote.as_dict())
         slow = {source["source"] for source in quote.sources if source["slow"]}
         if self.asks and not slow <= self.slow_sources:  # a yes to instant sources is no yes to a wait of days
             self._allow(0)
         self.slow_sources |= slow
-        is_open_ended = quote.is_unknown or (self.is_fixed and isinstance(step, Buy))
+        is_open_ended = quote.is_unknown or (self.is_fixed and not isinstance(step, Train))
         return self.require(more + (1 if is_open_ended else round(quote.cost_now * 1e9)), quote)
 
     def require(self, nanos: int, quote: Quote, show: bool = False) -> Stop | None:

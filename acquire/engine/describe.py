@@ -15,7 +15,7 @@ from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.vendors.checks import describe_rejections
 
 if TYPE_CHECKING:
-    from acquire.engine.labelling.jobs import LabelJobs
+    from acquire.engine.labelling.upkeep import LabelUpkeep
 
 Status = dict[str, Any]
 _ALWAYS_SHOWN = ("kept", "surplus", "duplicate", "rejected", "in_doubt")
@@ -84,17 +84,17 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
     }
 
 
-def follow_changes(opened: OpenLedger, labelling: "LabelJobs | None" = None) -> None:
+def follow_changes(opened: OpenLedger, labels: "LabelUpkeep | None" = None) -> None:
     """An edit or an erasure may have undone what the last run found, or done what it could not."""
     run = opened.facts.runs[-1]
     if opened.spec.routes_labels:
-        from acquire.engine.labelling import jobs, upkeep
+        from acquire.engine.labelling.upkeep import LabelUpkeep
 
-        labelling = labelling or jobs.LabelJobs(opened.view, opened.accounts)
-        run.detail |= upkeep.keep_findings(opened, labelling)
+        labels = labels or LabelUpkeep(opened)
+        run.detail |= labels.keep_findings()
     is_met = opened.view.counts.are_met
-    if labelling and opened.spec.wants_right_labels:
-        is_met &= labelling.now().is_met
+    if labels and opened.spec.wants_right_labels:
+        is_met &= labels.jobs.now().is_met
     elif opened.spec.goal and run.detail.get("score") is not None:
         from acquire.engine.scoring.scorer import Scorer
 

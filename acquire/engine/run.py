@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acquire.campaign.load import load
 from acquire.campaign.spec import CampaignFile
@@ -16,8 +16,7 @@ from acquire.engine import describe, status
 from acquire.engine.approval import Approval, Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal, make_goal
-from acquire.engine.labelling.jobs import LabelJobs
-from acquire.engine.labelling.upkeep import keep_consensus, keep_findings, take_in_own_records
+from acquire.engine.labelling.intake import take_in_own_records
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.orders.health import close_from_facts
@@ -36,6 +35,9 @@ from acquire.vendors.catalogue import ask_sellers
 from acquire.vendors.checks import check_files
 from acquire.vendors.connect import Sellers, connect
 
+if TYPE_CHECKING:
+    from acquire.engine.labelling.upkeep import LabelUpkeep
+
 
 @dataclass(frozen=True)
 class OpenCampaign:
@@ -45,28 +47,22 @@ class OpenCampaign:
     scorer: Scorer
     run: int  # the number that a run would have
     notes: list[str]  # on what is odd, though no fault
-    labelling: LabelJobs | None  # where the goal routes labels
-
-    def take_in(self) -> None:
-        """The user's own unlabelled records, which cost nothing."""
-        if self.opened.spec.data.unlabelled is not None:
-            take_in_own_records(self.opened, self.sellers)
+    labels: "LabelUpkeep | None"  # where the goal routes labels
 
     def goal_after_upkeep(self) -> Goal:
         """The goal, once the records' labels are those that the answers so far come to."""
-        if self.labelling:
-            keep_consensus(self.opened, self.labelling)
+        if self.labels:
+            self.labels.keep_consensus()
         return self.goal_now()
-
-    def findings_on_labels(self) -> dict[str, Any]:
-        return keep_findings(self.opened, self.labelling) if self.labelling else {}
 
     def goal_now(self) -> Goal:
         """The goal, looking at a snapshot of the campaign as it now stands."""
         opened, today = self.opened, self.opened.version
         scores = self.scorer.current() if opened.spec.goal else self.scorer.scores  # counts need no stored record
         same = {row.version for row in opened.facts.versions if (row.text, row.terms) == (today.text, today.terms)}
-        return make_goal(Snapshot(self.market, scores, self.run, frozenset({today.version, *same})))
+        return make_goal(
+            Snapshot(self.market, scores, self.run, frozenset({today.version, *same}), self.labels and self.labels.jobs)
+        )
 
 
 @contextmanager
@@ -83,12 +79,12 @@ def open_campaign(opened: OpenLedger, watcher: Watcher) -> Iterator[OpenCampaign
             stock.forget_keys()
         with faults.gathering():
             find_sampler(opened.spec.strategy.sampler, opened.campaign.folder)
-        labelling = (
-            LabelJobs(opened.view, opened.accounts, sellers.labellers, watcher.say)
-            if opened.spec.routes_labels
-            else None
-        )
-        found = OpenCampaign(opened, sellers, market, scorer, len(opened.facts.runs) + 1, notes, labelling)
+        labels = None
+        if opened.spec.routes_labels:  # other campaigns need not wait for its imports
+            from acquire.engine.labelling.upkeep import LabelUpkeep
+
+            labels = LabelUpkeep(opened, sellers.labellers, watcher.say)
+        found = OpenCampaign(opened, sellers, market, scorer, len(opened.facts.runs) + 1, notes, labels)
         with faults.gathering():
             scorer.check()
             found.goal_now()
@@ -143,7 +139,7 @@ def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str
         open_ledger(campaign, ledger, keeps_scores) as opened,
         open_campaign(opened, watcher) as found,
     ):
-        found.take_in()
+        take_in_own_records(opened, found.sellers)
         while True:
             goal = found.goal_after_upkeep()
             step = goal.next_step()
@@ -208,9 +204,9 @@ class _Run:
         has_ended = last and (last.version, last.inputs, last.final_at) == today
         if has_ended and not options.reopen and not opened.accounts.open:
             return describe.save_status(opened)
-        found.take_in()
+        take_in_own_records(opened, found.sellers)
         if last:
-            describe.follow_changes(opened, found.labelling)
+            describe.follow_changes(opened, found.labels)
         run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
         for note in notes:
             run_log.say(note)
@@ -221,7 +217,7 @@ class _Run:
         loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, self.approval)
         loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed)
         try:
-            return run_log.finish(loop.run(), found.findings_on_labels())
+            return run_log.finish(loop.run(), found.labels.keep_findings() if found.labels else {})
         except KeyboardInterrupt:  # it may have come in the middle of booking something
             run_log.abandon(CTRL_C_MESSAGE)
             return None

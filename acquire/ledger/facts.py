@@ -330,7 +330,7 @@ class Facts:
         return self.ledger.table("FROM set_aside")["record"].to_numpy()
 
     def label_doubts(self) -> pa.Table:
-        return self.ledger.table("SELECT record, likelier, doubt FROM label_doubts ORDER BY record")
+        return self.ledger.table("SELECT record, label, likelier, doubt FROM label_doubts ORDER BY record")
 
     def erased(self) -> pa.Table:
         return self.ledger.table("FROM erased")

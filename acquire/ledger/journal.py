@@ -126,6 +126,10 @@ class Journal:
     def add_picks(self, picks: pa.Table) -> None:
         self._later(self.ledger.execute_on, picks, "INSERT INTO label_picks BY NAME FROM given")
 
+    def save_answer_doubts(self, doubts: pa.Table) -> None:
+        sql = "DELETE FROM answer_doubts; INSERT INTO answer_doubts BY NAME FROM given"
+        self._later(self.ledger.execute_on, doubts, sql)
+
     def save_consensus(self, labels: pa.Table) -> None:
         self._later(self.ledger.execute_on, labels, "DELETE FROM consensus; INSERT INTO consensus BY NAME FROM given")
 

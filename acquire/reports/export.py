@@ -85,8 +85,9 @@ class Export:
         self.is_aside = np.isin(np.arange(len(stored.outcome)), aside) & stored.usable if len(aside) else None
         self.wanted = stored.usable if options.all or self.is_aside is None else stored.usable & ~self.is_aside
         self.left_out = int(stored.usable.sum() - self.wanted.sum())
+        self._is_unlabelled = stored.is_unlabelled
         if not options.all:
-            self.wanted = self.wanted & ~stored.is_unlabelled
+            self.wanted = self.wanted & ~self._is_unlabelled
         self.doubts = stored.facts.label_doubts() if options.doubtful else None
         if self.doubts is not None:
             self.wanted, self.left_out = (
@@ -169,6 +170,8 @@ class Export:
             table = self._finished(table, self._provenance(records) if self.options.provenance else {})
             if self.doubts is not None:
                 doubts = self.doubts.take(np.searchsorted(self.doubts["record"], records))
+                if self.rules.campaign.spec.wants_right_labels:  # the claim is about the label that was sold
+                    table = with_column(table, self.rules.data.label or "", doubts["label"])
                 table = with_column(with_column(table, "_likelier", doubts["likelier"]), "_doubt", doubts["doubt"])
             yield table
 
@@ -196,11 +199,14 @@ class Export:
         stored, outcomes = self.stored, self.stored.outcome[records]
         if self.is_aside is not None:
             outcomes = np.where(self.is_aside[records], len(OUTCOME_NAMES), outcomes)
+        if self.options.all and stored.rules.labellers:
+            outcomes = np.where(self._is_unlabelled[records], len(OUTCOME_NAMES) + 1, outcomes)
+            outcomes = np.where(stored.is_validation[records], len(OUTCOME_NAMES) + 2, outcomes)
         cost = pa.array(self.nanos[records]).cast(pa.decimal128(19, 0)).view(pa.decimal128(19, 9))
         columns = [
             pa.array(records),
             *self.orders.take(stored.order[records]).columns,
-            pa.array([*OUTCOME_NAMES, "set_aside"]).take(outcomes),
+            pa.array([*OUTCOME_NAMES, "set_aside", "unlabelled", "validation"]).take(outcomes),
             cost,
         ]
         if len(stored.labels):
