@@ -12,6 +12,7 @@ from acquire.strategy import find_sampler, make_sampler
 from acquire.vendors.live_source import OrderOption
 
 STALE = 0.05  # the share of a file's stock of a group that may go to other sources before the sampler is told
+SURE_TO_FOLLOW = 0.5  # of the queries that a source is likely to get in the rest of the purchase
 
 
 class Availability(NamedTuple):
@@ -52,7 +53,20 @@ class ActiveSampler:
             self.wanted = missing > 0
             for index in np.flatnonzero(~self.market.possible[:, self.wanted].any(axis=1)).tolist():
                 self.sampler.close(index)
-        return np.asarray(self.sampler.ask())
+        return self._several_at_once(np.array(self.sampler.ask()), missing)
+
+    def _several_at_once(self, counts: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """A sampler asks for one order at a time. Where that is a full one, more go with it that are sure to follow."""
+        market, mix = self.market, None
+        for index in np.flatnonzero(counts).tolist():
+            option = market.options[index]
+            if option.source.width == 1 or option.source.is_slow or counts[index] < market.largest_order(option):
+                continue
+            if mix is None:
+                needs = np.ceil(market.in_records(missing) - market.on_order()).clip(0).astype(np.int64)
+                mix = market.cheapest_mix(needs, self.availability.closed)[0]
+            counts[index] *= np.clip(SURE_TO_FOLLOW * mix[index] // counts[index], 1, option.source.width).astype(int)
+        return counts
 
     def tell(self, receipt: Receipt) -> bool:
         """Whether it could be told of this delivery."""
