@@ -18,7 +18,7 @@ from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import PROVENANCE, visible, with_column
 from acquire.records.conditions import Condition
-from acquire.records.erased import delivered_hashes, new_marks, value_hashes
+from acquire.records.erased import content_hashes, delivered_hashes, new_marks, value_hashes
 from acquire.records.identity import OWNED, KnownRecords
 from acquire.records.keys import NOBODY
 from acquire.records.rules import SourceRules
@@ -143,7 +143,9 @@ class People:
         found = defaultdict[tuple[str, tuple[str, ...]], list[np.ndarray]](list)
         for rows in self.rows:
             if self.identity.media or not self.identity.id or rows.source.is_generated:
-                found[rows.source.name, ()].append(self.identity.content(rows.table))
+                found[rows.source.name, ()] += content_hashes(rows.table, self.identity)
+            elif self.identity.scoped:  # an export of theirs may be owned later, where their id means nothing
+                found["owned", ()] += content_hashes(rows.table, self.identity)
         addresses = [{column: text} for column, text in self.texts if _ADDRESS.fullmatch(text)]
         alike = defaultdict(list)
         for clue in [*self.asked, *addresses]:
@@ -170,7 +172,9 @@ class People:
                     self._distinct[columns] = max(self._distinct[columns], share)
             others = rows.table.filter(~is_theirs)
             for (origin, columns), hashes in self._marks.items():
-                kept = value_hashes(others, columns) if columns else self.identity.content(others)
+                kept = (
+                    value_hashes(others, columns) if columns else np.concatenate(content_hashes(others, self.identity))
+                )
                 self._marks[origin, columns] = np.setdiff1d(hashes, kept)
             shared = _held_by(others, self.texts)
             self.shared_addresses |= {column for column, text in shared if _ADDRESS.fullmatch(text)}

@@ -20,9 +20,10 @@ from acquire.engine.labelling.intake import take_in_own_records
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.orders.health import close_from_facts
-from acquire.engine.orders.recovery import recover_orders
+from acquire.engine.orders.recovery import log_local_spend, recover_local_spend, recover_orders
 from acquire.engine.run_log import RunLog, layout_row, rounds_of
 from acquire.engine.scoring.scorer import Scorer
+from acquire.engine.scoring.scores import cache_of
 from acquire.engine.snapshot import Snapshot
 from acquire.engine.steps import Decide, Stop, StopReason, Train
 from acquire.engine.waiting import EDITED_MESSAGE, Outdated, Waiting
@@ -31,9 +32,11 @@ from acquire.ledger.database import RunInProgress
 from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
 from acquire.strategy import find_sampler, make_sampler
+from acquire.training.scratch import remove_left_folders
 from acquire.vendors.catalogue import ask_sellers
 from acquire.vendors.checks import check_files
 from acquire.vendors.connect import Sellers, connect
+from acquire.vendors.order_files import clear_resent
 
 if TYPE_CHECKING:
     from acquire.engine.labelling.upkeep import LabelUpkeep
@@ -199,6 +202,9 @@ class _Run:
         opened, options, watcher = found.opened, self.options, self.watcher
         inputs, last = _inputs(found), opened.facts.runs[-1] if opened.facts.runs else None
         opened.save_view()
+        recover_local_spend(opened, found.sellers, watcher.say)
+        remove_left_folders(cache_of(self.campaign.ledger))
+        first_record = opened.facts.next_record
         OrderDispatcher(opened, found.sellers, threading.Event(), watcher.say).collect_corrections()
         today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
         has_ended = last and (last.version, last.inputs, last.final_at) == today
@@ -214,15 +220,20 @@ class _Run:
             self.approval.carry_over(opened)
         else:
             self.approval = Approval(opened, watcher, options.yes, options.approve)
+        found.scorer.after_charging = run_log.commit
         loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, self.approval)
         loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed)
         try:
-            return run_log.finish(loop.run(), found.labels.keep_findings() if found.labels else {})
+            stop = loop.run()
+            clear_resent(opened, first_record, run_log.say)
+            log_local_spend(opened)
+            return run_log.finish(stop, found.labels.keep_findings() if found.labels else {})
         except KeyboardInterrupt:  # it may have come in the middle of booking something
             run_log.abandon(CTRL_C_MESSAGE)
             return None
         except AcquireError as error:
             loop.orders.finish_calls()
+            log_local_spend(opened)
             run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
             raise
 

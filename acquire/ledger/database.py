@@ -70,6 +70,10 @@ class Ledger:
         self._appenders.clear()
         self.database.close()
 
+    @property
+    def is_in_memory(self) -> bool:
+        return not self.value("SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
+
     def rows(self, sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return self.database.execute(sql, parameters).fetchall()
 

@@ -13,7 +13,7 @@ from acquire.core.dataset import hash_rows
 from acquire.core.hashing import hash_column, mix
 from acquire.ledger.database import now
 from acquire.records.columns import visible, with_column
-from acquire.records.identity import IdentityRules
+from acquire.records.identity import OWNED, IdentityRules
 from acquire.records.rules import SourceRules
 
 _LONG_WORD = re.compile(r"\w[\w.@+-]{4,}\w")  # a shorter one may be an id by chance
@@ -37,8 +37,8 @@ class Marked:
         if not self:
             return np.zeros(len(table), bool)
         hashes = [identity_hashes(table, source, self.identity), delivered_hashes(delivered)]
-        if self.identity.media:
-            hashes.append(self.identity.content(table))
+        if self.identity.media or self.identity.needs_content:
+            hashes += content_hashes(table, self.identity)
         if self.has_undated:
             hashes += self._undated_hashes(delivered, table, source)
         found = np.asarray(np.isin(hashes, self._hashes_for(source)).any(axis=0))
@@ -62,6 +62,8 @@ class Marked:
         """An id means nothing at a source that numbers its own rows."""
         origins = self.marks["origin"]
         sharing = [name for name in origins.unique().to_pylist() if self.identity.share_ids(name, source.name)]
+        if source.number <= OWNED:
+            sharing += ["owned", "validation"]
         return self.marks["hash"].filter(pc.is_in(origins, pa.array(sharing, pa.string()))).to_numpy()
 
     def _undated_hashes(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> list[np.ndarray]:
@@ -99,6 +101,13 @@ def renamed(marks: pa.Table, todays_name: Callable[[str], str]) -> pa.Table:
 
 def identity_hashes(table: pa.Table, source: SourceRules, identity: IdentityRules) -> np.ndarray:
     return identity.ids(table) if identity.id and not source.is_generated else identity.content(table)
+
+
+def content_hashes(table: pa.Table, identity: IdentityRules) -> list[np.ndarray]:
+    """As the campaign compares records, which may be by the owned records' columns alone, and by every column."""
+    if identity.media:
+        return [identity.content(table)]
+    return [identity.content(table), hash_rows(table, identity.content_columns(table.column_names))]
 
 
 def delivered_hashes(delivered: pa.Table) -> np.ndarray:

@@ -137,8 +137,9 @@ class OpenLedger:
         self._read_at = self._progress()
 
     def _has_answers_to_carry(self) -> bool:
-        has_new_records = self.is_buying and self._carried_to < self.facts.next_record
-        return has_new_records and any(len(earlier.answers) for earlier in self.view.owned.predecessors)
+        has_answers = any(len(earlier.answers) for earlier in self.view.owned.predecessors)
+        has_new_records = self._carried_to < self.facts.next_record
+        return has_answers and has_new_records and (self.is_buying or self.facts.ledger.is_in_memory)
 
     def _save_outcomes(self) -> None:
         view, stored = self.view, self.view.stored
@@ -166,8 +167,10 @@ class OpenLedger:
         currency = spec.currency if "currency" in spec.model_fields_set else None
         scoped = sorted(self.view.rules.identity.scoped.values()) if data.id_scope == "campaign" else []
         identity = {"id": data.id, "id_scope": scoped or data.id_scope, "media": data.media}
-        after = {"after": places} if (places := self.view.owned.predecessors.places) else {}
-        return identity | self.view.owned.fingerprints | {"currency": currency, "quotas": quotas} | after
+        terms: dict[str, object] = {**identity, **self.view.owned.fingerprints, "currency": currency, "quotas": quotas}
+        if places := self.view.owned.predecessors.places:
+            terms["after"] = places
+        return terms
 
     def _impossible_edits(self) -> Iterator[str]:
         """Most edits only change the view. These would change what was paid for, or what was erased."""

@@ -14,7 +14,6 @@ from acquire.campaign.quotas import OTHER, every_combination, read_quotas
 from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import ANY_LABELLER, OWN_RECORDS, CampaignFile, LabellerSpec, SourceSpec
 from acquire.core import values
-from acquire.core.hashing import hash_column, mix
 from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RecordTable, ViewColumn
 from acquire.records import columns, consent
@@ -330,19 +329,6 @@ class RecordRules:
             return np.zeros(len(table))
         sizes = values.as_numbers(table[name], name, strict=strict).fill_null(0)
         return np.nan_to_num(np.asarray(sizes), posinf=0).clip(0)
-
-    def erasure_hashes(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> np.ndarray:
-        """Two hashes of each record, by either of which it is known again: its identity, and its cells as they came."""
-        has_id = self.identity.id and not source.is_generated
-        cells = np.zeros(len(table), np.uint64)
-        for column in columns.visible(delivered).columns:
-            hashes = hash_column(column, loose=True)
-            cells += np.where(hashes, mix(hashes, 3), 0)
-        return np.array([self.identity.ids(table) if has_id else self.identity.content(table), cells])
-
-    def has_hash(self, delivered: pa.Table, table: pa.Table, source: SourceRules, hashes: np.ndarray) -> np.ndarray:
-        by_identity, by_cells = np.isin(self.erasure_hashes(delivered, table, source), hashes[hashes != 0])
-        return by_identity | by_cells
 
 
 def target_of(group: Group | None) -> str | None:

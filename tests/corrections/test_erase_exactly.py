@@ -223,3 +223,27 @@ def test_the_generator_copies_only_what_the_model_sees_and_its_copies_go_too(pro
     Campaign(project.file).erase(f"id = '{person.id}'")
     assert list(project.records().name) == list(made.name[made.name != person["name"]])
     assert person.tag.encode() not in kept_bytes(project, "mine.csv")
+
+
+def test_what_a_vendor_sends_of_them_later_is_not_kept(acme):
+    person = {"id": "p-4711", "colour": "red", "email": "quetzal@example.org"}
+    project = acme(
+        f"[{person}]",
+        "raise acquire.SoldOut",
+        "raise acquire.Malformed('cut short at quetzal@example.org', '[{\"email\": \"Quetzal@example.org\"')",
+        "raise acquire.SoldOut",
+    )
+    project.run(code=3)
+    Campaign(project.file).erase("id = 'p-4711'")
+    project.write(
+        project.file.read_text() + '[sources.agency]\ntype = "folder"\npath = "orders"\nsettle = 0\nprice = 1'
+    )
+    project.run("--reopen", "acme", code=4)
+    batch = (
+        project.folder / "orders" / project.rows("SELECT order_id FROM orders WHERE source = 'agency'")[0][0] / "a.csv"
+    )
+    pd.DataFrame([person, {"id": "other", "colour": "red"}]).to_csv(batch, index=False)
+    project.run(code=4)
+    assert project.row("SELECT count(*) FROM orders WHERE state = 'in_doubt' AND note = '(erased)'") == (1,)
+    assert project.row("SELECT count(*) FROM replies") == (0,)
+    assert list(pd.read_csv(batch).id) == ["other"]

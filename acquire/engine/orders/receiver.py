@@ -17,6 +17,7 @@ from acquire.engine.orders.corrected_rows import take_corrections
 from acquire.engine.orders.health import SourceHealth
 from acquire.engine.orders.label_request import LabelRequest, NewAnswers
 from acquire.engine.orders.masking import masked_records, masked_reply
+from acquire.ledger.erasure import ERASED_TEXT
 from acquire.ledger.facts import OrderRow, OrderState, Outcome, is_rejected, is_usable
 from acquire.records import numbering
 from acquire.records.answers import labels_in
@@ -120,7 +121,7 @@ class Receiver:
                     raise
 
     def _without_delivery(self, option: OrderOption, order: OrderRow, reply: Reply) -> None:
-        note, is_taken = self.view.campaign.redact(reply.note), reply.answer in (Answer.TICKET, Answer.NOT_YET)
+        note, is_taken = self._fit_to_keep(reply.note), reply.answer in (Answer.TICKET, Answer.NOT_YET)
         if is_taken or order.ticket:  # it stays open
             ticket = order.ticket or (self.json.dump(reply.value) if reply.answer is Answer.TICKET else None)
             if (ticket, note) != (order.ticket, order.note):
@@ -134,6 +135,7 @@ class Receiver:
         else:
             self.close(order, "refused", note)
         if Answer.CURSOR_EXPIRED in (reply.answer, reply.last_answer) and option.cursor != "null":
+            option.expired_at = max(option.expired_at, option.received)
             option.cursor, option.received = order.next_cursor, order.received_before = "null", 0
             option.beyond, option.is_by_offset = [], None
             self.say(f"{order.source} has forgotten our place, so it may send records that we have. {note[:300]}")
@@ -196,9 +198,9 @@ class Receiver:
         for record, worker, *answer in answers:
             self.journal.add("labels", record, order.number, *answer, *whence, worker)
         for record, error in new.errors.items():
-            self.journal.add("label_failures", record, order.number, error)
+            self.journal.add("label_failures", record, order.number, self._fit_to_keep(error))
         if new.errors:
-            order.note = listed(list(dict.fromkeys(new.errors.values())), 3)
+            order.note = self._fit_to_keep(listed(list(dict.fromkeys(new.errors.values())), 3))
         if new.records:
             self.view.is_behind = True
             self.health.answered(option.source, new, any(is_vote))
@@ -248,7 +250,7 @@ class Receiver:
             self._keep_reply(order, delivery.raw)
         self._move_cursor(option, order, delivery)
         note = delivery.note or (order.note if order.task == "labels" else "")
-        self.close(order, "delivered", self.view.campaign.redact(note))
+        self.close(order, "delivered", self._fit_to_keep(note))
         if order not in self.cancelled:  # that it ends short is our doing
             self.health.delivered(option, order, delivery)
 
@@ -259,8 +261,14 @@ class Receiver:
             self.view.is_behind = True
 
     def _keep_reply(self, order: OrderRow, raw: Any) -> None:
-        if order.origin not in self.sends_erased:
-            self.journal.add("replies", order.order_id, masked_reply(raw, self.view.campaign))
+        reply = masked_reply(raw, self.view.campaign)
+        if order.origin not in self.sends_erased and not self.view.owned.erased.stand_in(
+            reply.decode(errors="replace")
+        ):
+            self.journal.add("replies", order.order_id, reply)
+
+    def _fit_to_keep(self, message: str) -> str:
+        return ERASED_TEXT if self.view.owned.erased.stand_in(message) else self.view.campaign.redact(message)
 
 
 def _metered(delivery: Delivery) -> int:

@@ -25,6 +25,7 @@ class Scorer:
         self.scores = Scores(opened.view, say)
         self.model, self.trainings, self.run_cost = self.scores.model, opened.facts.trainings, self.scores.run_cost
         self.task = self.scores.task
+        self.after_charging: Callable[[], None] = lambda: None  # and before the training, which may take hours
 
     @property
     def runs_left(self) -> float:
@@ -107,6 +108,7 @@ class Scorer:
             if self.run_cost:
                 self.opened.accounts.charge(TRAINING, row.training, TRAINING, self.run_cost)
         self._commit()
+        self.after_charging()
 
     def check(self) -> None:
         """Raise for a model that cannot do what the campaign asks of it. Nothing is trained."""
