@@ -1,4 +1,4 @@
-"""A point for each record, near those of records like it, made with no labels. Routing leans on a record's neighbours."""
+"""A point for each record, near those of records like it, made with no labels. Routing leans on its neighbours."""
 
 import numpy as np
 import pandas as pd

@@ -39,7 +39,7 @@ class FileStock:
             found["owner"].append(view.known.owner(batch.keys, source.number))
             found["off sale"].append(view.off_sale.among(delivered, table, source))
             found["key"].append(self.shared_key(batch.keys))
-            found["print"].append(self._fingerprints(batch) if len(bought) else np.zeros(0, np.uint64))
+            found["print"].append(self.fingerprints(batch) if len(bought) else np.zeros(0, np.uint64))
             found["valid"].append(batch.faults == 0)
             found["groups"].append(batch.groups)
             sizes += [] if batch.sizes is None else [batch.sizes]
@@ -110,10 +110,11 @@ class FileStock:
             ours &= set(rules.our_names(table.names, self.source))
         self._compared = sorted(set(rules.identity.content_columns(list(ours))))
         batches = (rules.evaluate(table, source) for source, table in stored.scan(wanted, only=self.source))
-        prints = [self._fingerprints(batch) for batch in batches]
+        prints = [self.fingerprints(batch) for batch in batches]
         return np.concatenate([np.zeros(0, np.uint64), *prints]), self._compared if prints else None
 
-    def _fingerprints(self, batch: Batch) -> np.ndarray:
+    def fingerprints(self, batch: Batch) -> np.ndarray:
+        """By which a row of the file and a stored record are known to be the same."""
         data, names = self.view.rules.data, batch.table.column_names
         content = hash_rows(batch.table, [name for name in self._compared or () if name in names])
         return np.where(batch.keys.key, batch.keys.key, content) if data.id or data.media else content
@@ -230,15 +231,15 @@ class FileOverlap:
 def _repeated(keys: np.ndarray) -> np.ndarray:
     """Which keys have stood earlier in the array."""
     ordered = np.sort(keys)
-    return _occurrence(keys) > 0 if (ordered[1:] == ordered[:-1]).any() else np.zeros(len(keys), bool)
+    return occurrence(keys) > 0 if (ordered[1:] == ordered[:-1]).any() else np.zeros(len(keys), bool)
 
 
-def _occurrence(keys: np.ndarray, first: np.ndarray | None = None) -> np.ndarray:
+def occurrence(keys: np.ndarray, first: np.ndarray | None = None) -> np.ndarray:
     """How many equal keys come before each. Those marked `first` come before all others."""
     order = np.argsort(keys, kind="stable") if first is None else np.lexsort((~first, keys))
-    ordered, occurrence = keys[order], np.empty(len(keys), np.int64)
-    occurrence[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
-    return occurrence
+    ordered, turns = keys[order], np.empty(len(keys), np.int64)
+    turns[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return turns
 
 
 def _sold(prints: np.ndarray, bought: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -246,4 +247,4 @@ def _sold(prints: np.ndarray, bought: np.ndarray, known: np.ndarray) -> np.ndarr
     if not len(bought):
         return np.zeros(len(known), bool)
     bought = np.sort(bought)
-    return _occurrence(prints, known) < np.searchsorted(bought, prints, "right") - np.searchsorted(bought, prints)
+    return occurrence(prints, known) < np.searchsorted(bought, prints, "right") - np.searchsorted(bought, prints)

@@ -199,3 +199,22 @@ def test_a_mistake_gets_one_message_and_costs_nothing(team, change, message):
     with pytest.raises(acquire.InputError, match=message):
         team.campaign.run(yes=True)
     assert not team.llm.asked
+
+
+@pytest.mark.parametrize("has_id", [True, False])
+def test_the_ledger_follows_edits_to_the_file_and_pays_for_no_record_again(team, has_id):
+    if not has_id:
+        del team.terms["data"]["id"]
+    team.terms["budget"] = 10
+    team.run()
+    edited = team.table[10:].assign(note="new", intent=None)
+    edited.loc[10, "intent"] = mine = next(label for label in team.terms["data"]["classes"] if label != team.truth[10])
+    team.terms["data"]["unlabelled"], team.terms["budget"] = edited, 12
+    asked = len(team.expert.seen)
+    team.run()
+    records = team.campaign.records()
+    assert (records.id.tolist(), set(records.note), records.intent[0]) == (edited.id.tolist(), {"new"}, mine)
+    assert all(record["id"] > 10 for record in team.expert.seen[asked:])
+    team.terms["data"]["unlabelled"] = team.table.assign(note="new")
+    team.run()
+    assert (len(team.campaign.records()), team.llm.asked.total()) == (400, 400)

@@ -1,4 +1,4 @@
-"""A campaign's labelling at one moment, as the arrays that the strategy takes, and its findings in the ledger's terms."""
+"""A campaign's labelling at one moment: the arrays that the strategy takes, and its findings in the ledger's terms."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -86,11 +86,9 @@ class LabelJob:
 
     @property
     def validation_cost(self) -> float:
-        answers, prices = self.job.answers, np.array([labeller.price for labeller in self.job.labellers])
-        is_validation = np.append(
-            np.zeros(self.records.owned, bool), self.view.stored.is_validation[self.records.numbers]
-        )
-        return float(prices[answers.labeller[is_validation[answers.record]]].sum())
+        picks, prices = self.job.picks, np.array([labeller.price for labeller in self.job.labellers])
+        is_answered = np.isin(picks.record, self.job.answers.record)
+        return float(prices[picks.labeller[is_answered & (picks.purpose == Purpose.VALIDATION)]].sum())
 
     def standing(self) -> ScoreStanding:
         """The share of right labels beside its target."""

@@ -55,7 +55,7 @@ class LabelJobs:
 
     def _takes_part(self, labeller: LabellerRules) -> bool:
         can_be_asked = labeller.connector is not None and not labeller.is_gone
-        return not labeller.spec.exclude and (can_be_asked or self.accounts.of[labeller.name].delivered > 0)
+        return not labeller.spec.exclude and (can_be_asked or self.view.stored.answers.has_voted(labeller))
 
     def _offer(self, labeller: LabellerRules) -> Offer:
         terms, account = labeller.connector or ConnectorSpec(), self.accounts.of[labeller.name]

@@ -1,10 +1,10 @@
 """What is left of a round of labelling."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from acquire.records.view import View
+from acquire.vendors.files import occurrence
 from acquire.vendors.live_source import LiveLabeller
 
 
@@ -19,9 +19,6 @@ def picks_left(view: View, plan: int, labeller: LiveLabeller) -> pa.Table:
     ]
     picks = picks.filter(pc.is_in(picks["labeller"], pa.array(names, pa.string())))
     records, answers = picks["record"].to_numpy(), stored.answers
-    by_record = np.argsort(records, kind="stable")
-    turn = np.empty(len(records), np.int64)  # 0 for a record's first pick, 1 for its second, and so on
-    turn[by_record] = np.arange(len(records)) - np.searchsorted(records[by_record], records[by_record])
-    turn -= answers.taken(labeller.rules, plan)[records]
+    turn = occurrence(records) - answers.taken(labeller.rules, plan)[records]  # 0 for a record's next answer
     may_ask = answers.may_ask(labeller.rules, labeller.listing)[records]
     return picks.filter((turn >= 0) & (turn < may_ask) & stored.usable[records])

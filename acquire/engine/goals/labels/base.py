@@ -20,7 +20,7 @@ from acquire.strategies.labels import Round, Share
 
 PURPOSES = {
     "validation": "{count:,} records drawn at random, to score the model on ({cost})",
-    "pilot": "{count:,} answers on records drawn at random, to compare the labellers ({cost})",
+    "pilot": "a first {count:,} answers, to compare the labellers ({cost})",
     "audit": "a blind audit of {count:,} records drawn at random ({cost})",
 }
 
