@@ -1,0 +1,129 @@
+"""A value that is given as ${NAME} reaches no output, and a new key goes on from the same page."""
+
+import json
+import string
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acquire.cli import main
+from acquire.core import secrets
+
+VENDOR = """
+import base64, json, urllib.parse, acquire
+
+class Echo(acquire.Source):
+    '''Puts its settings into all that it says.'''
+    idempotent = True
+
+    def __init__(self, **settings):
+        text = json.dumps(settings)
+        while not isinstance(settings, str):
+            settings = list(settings.values() if isinstance(settings, dict) else settings)[0]
+        self.echo = f"{settings} {settings[:50]}... {settings!r} {text} {urllib.parse.quote(settings, safe='')}"
+        self.whole, self.calls = settings, 0
+
+    def listing(self):
+        return self.whole
+
+    def fetch(self, order):
+        self.calls += 1
+        if order.records:
+            first, *rest = (row["_record"] for row in order.records)
+            return [{"_record": first, "error": self.echo}, *({"_record": each, "label": "a"} for each in rest)]
+        start = order.cursor["at"] if order.cursor else 0
+        assert not order.cursor or order.cursor["key"] == self.whole
+        if self.calls == 2:
+            raise acquire.Malformed(self.echo, self.echo)
+        if self.calls > 3:
+            raise acquire.NotCharged(self.echo, lasting=True)
+        rows = [{"id": start + n} for n in range(order.count - 1)]
+        return acquire.Delivery(rows, {"at": start + len(rows), "key": self.whole}, raw=self.echo, note=self.echo)
+"""
+SETTINGS = [
+    '{name} = "${{{variable}}}"',
+    '{name} = ["Bearer ${{{variable}}}"]',
+    '{name} = {{ inner = "https://vendor.example/v1?{name}=${{{variable}}}" }}',
+]
+
+
+@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))])
+def test_under_any_name_and_in_any_setting(project, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+
+    def letters(count, among):
+        return "".join(rng.choice(list(among), count))
+
+    marker = letters(9, string.ascii_lowercase) + "7Q"
+    key = marker + letters([0, 20, 70][seed // 2 % 3], string.ascii_letters + "/+= &\"'")
+    variable, name = letters(6, string.ascii_uppercase), letters(7, string.ascii_lowercase)
+    setting = SETTINGS[seed % len(SETTINGS)].format(name=name, variable=variable)
+    monkeypatch.setenv(variable, key)
+    project.write(
+        'budget = 99\ndata = { id = "id", label = "y" }\nrequire = [{ count = 60 }]\n'
+        f'[sources.v]\ntype = "v.py:Echo"\nkind = "unlabelled"\nprice = 0.1\nmax_order = 9\nretries = 0\n{setting}\n'
+        f'[labellers.crowd]\ntype = "v.py:Echo"\nprice = 0.1\n{setting}\n',
+        v_py=VENDOR,
+    )
+    said = ""
+    for command, *rest in (
+        ["check"],
+        ["plan"],
+        ["run", "--yes"],
+        ["status", "--json"],
+        ["report", "--out"],
+        ["export", "--out"],
+    ):
+        out = [str(project.folder / ("out.html" if command == "report" else "out.csv"))] if "--out" in rest else []
+        said += CliRunner().invoke(main, [command, str(project.file), *rest, *out], catch_exceptions=False).output
+    tables = repr([project.rows(f"FROM {table}") for (table,) in project.rows("SHOW TABLES")])
+    assert f"<{variable}" in said
+    assert all(project.row(f"SELECT count(*) FROM {table}")[0] for table in ("replies", "label_failures"))
+    assert marker not in said + tables
+    assert not [
+        path.name for path in project.folder.iterdir() if path.is_file() and marker.encode() in path.read_bytes()
+    ]
+
+
+PAGED = """
+import acquire
+
+class Paged(acquire.Source):
+    def __init__(self, auth: str, country: str) -> None:
+        self.auth, self.country = auth, country
+
+    def listing(self):
+        return f"people?auth={self.auth}&country={self.country}"
+
+    def fetch(self, order):
+        start, auth = order.cursor or (0, self.auth)
+        assert auth == self.auth
+        rows = [{"id": f"{self.country} {start + n}"} for n in range(order.count)]
+        return acquire.Delivery(rows, cursor=[start + order.count, auth])
+"""
+
+
+def test_a_new_key_goes_on_and_a_new_setting_starts_anew(project, monkeypatch):
+    text = 'budget = 99\ndata.id = "id"\nrequire = [{ count = %d }]\n'
+    text += 'sources.v = { type = "v.py:Paged", auth = "${WHO}", country = "${WHERE}", price = 1 }'
+    runs = [("first/8aB7+cD6", "United States of America"), ("second8aB7cD6", "United States of America")]
+    for count, (key, country) in enumerate([*runs, ("third8aB7cD6", "Canada")], 1):
+        monkeypatch.setenv("WHO", key)
+        monkeypatch.setenv("WHERE", country)
+        assert project.write(text % (5 * count), v_py=PAGED).run()["spent"] == f"{5 * count}.00"
+    assert {"United States of America 9", "Canada 0"} <= set(project.records().id)
+
+
+@given(*[st.text(string.ascii_letters + "/+=%<>&", min_size=8).map("k3y-{}".format)] * 2)
+def test_a_masked_cursor_is_restored_with_todays_key(old, new):
+    found = {}
+    for key in (old, new):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("WHO", key)
+            secrets.expand("${WHO}", found.setdefault(key, {}), "here")
+    masked = secrets.redact(json.dumps({"auth": old}), found[old], "tag")
+    assert old not in masked
+    assert json.loads(secrets.restore(masked, found[new], "tag")) == {"auth": new}
