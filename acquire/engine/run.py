@@ -52,20 +52,19 @@ class OpenCampaign:
     notes: list[str]  # on what is odd, though no fault
     labels: "LabelUpkeep | None"  # where the goal routes labels
 
-    def goal_after_upkeep(self) -> Goal:
+    def goal_after_upkeep(self, wants_pilots: bool = False) -> Goal:
         """The goal, once the records' labels are those that the answers so far come to."""
         if self.labels:
             self.labels.keep_consensus()
-        return self.goal_now()
+        return self.goal_now(wants_pilots)
 
-    def goal_now(self) -> Goal:
+    def goal_now(self, wants_pilots: bool = False) -> Goal:
         """The goal, looking at a snapshot of the campaign as it now stands."""
         opened, today = self.opened, self.opened.version
         scores = self.scorer.current() if opened.spec.goal else self.scorer.scores  # counts need no stored record
         same = {row.version for row in opened.facts.versions if (row.text, row.terms) == (today.text, today.terms)}
-        return make_goal(
-            Snapshot(self.market, scores, self.run, frozenset({today.version, *same}), self.labels and self.labels.jobs)
-        )
+        versions, jobs = frozenset({today.version, *same}), self.labels and self.labels.jobs
+        return make_goal(Snapshot(self.market, scores, self.run, versions, jobs, wants_pilots))
 
 
 @contextmanager
@@ -221,7 +220,8 @@ class _Run:
         else:
             self.approval = Approval(opened, watcher, options.yes, options.approve)
         found.scorer.after_charging = run_log.commit
-        loop = Loop(found.market, found.sellers, found.goal_after_upkeep, found.scorer, run_log, options, self.approval)
+        goal_now = partial(found.goal_after_upkeep, options.pilot)
+        loop = Loop(found.market, found.sellers, goal_now, found.scorer, run_log, options, self.approval)
         loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed)
         try:
             stop = loop.run()

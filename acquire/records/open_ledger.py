@@ -114,6 +114,9 @@ class OpenLedger:
                     f"The edit to `values` cannot reach what {source.name} delivered under release 0.1, which kept "
                     f"only the mapped values and not the originals ({listed(lost)}). They keep their old values."
                 )
+        for name, spec in self.spec.sources.items():
+            if spec.has_expired:
+                notes.append(f"The licence for the records of {name} expired on {spec.expires}.")
         if (over := self.accounts.spent - self.accounts.budget) > 0 and any(
             c.reason in ("settlement", "metered", "tax", "in_doubt") for c in self.facts.charges
         ):

@@ -41,7 +41,10 @@ class Cents:
         """A message for the terminal, to the cent and without the sentences that say what to type."""
         text = " ".join(sentence for sentence in _SENTENCE_END.split(message) if not _ADVICE.search(sentence))
         finer_than_cents = rf"{re.escape(sign(self.currency))}(\d[\d,]*\.\d{{3,}})"
-        return re.sub(finer_than_cents, lambda found: self.exactly(found[1].replace(",", "")), text)
+        return re.sub(finer_than_cents, lambda found: self._rounded(found[1].replace(",", "")), text)
+
+    def _rounded(self, amount: str) -> str:
+        return self.exactly(amount) if Decimal(amount) >= CENT else self.each(amount)
 
 
 def check_path(out: Path) -> None:

@@ -18,6 +18,7 @@ from acquire.reports import words
 from acquire.reports.page import MOST_GROUPS, Cents, write_page
 
 MOST_COLUMNS = 8
+PURCHASES = {"buy": "Round {}", "label": "Round {}", "pilot": "Pilot", "counts": "Required counts"}  # by verdict
 
 
 def write_quote(campaign: CampaignFile, quote: dict[str, Any], out: Path) -> None:
@@ -111,9 +112,10 @@ def _plans(opened: OpenLedger) -> list[dict[str, Any]]:
     plans: list[dict[str, Any]] = [
         vars(plan)
         | {"quote": plan.detail["quote"], "spent": exact(from_nanos(spent[plan.plan]))}
+        | {"title": PURCHASES.get(plan.verdict, "").format(plan.round)}
         | {"spent_before": sum(spent[number] for number in range(1, plan.plan)) * NANO}
         for plan in opened.facts.plans
     ]
     for plan, following in pairwise(plans):
         plan["after"] = following["quote"].get("score")
-    return [plan for plan in plans if plan["verdict"] in ("buy", "pilot", "counts") or plan["quote"]["reason"]]
+    return [plan for plan in plans if plan["title"] or plan["quote"]["reason"]]

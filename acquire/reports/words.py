@@ -62,8 +62,8 @@ def verdict(status: dict[str, Any]) -> str:
 
 
 def purchase(quote: dict[str, Any]) -> str:
-    """What a quote buys now."""
-    if quote["action"] == "label":
+    """What a quote, or one of its rounds, buys."""
+    if quote.get("action") == "label":
         return counted(sum(source["queries"] for source in quote["sources"]), "answer")
     pools = [
         f"{pool['amount'] or format(pool['buy'], ',')} of {pool['pool']}"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from acquire.ledger.database import now
-from acquire.reports import report
+from acquire.reports import report, words
 from acquire.reports.page import Cents
 
 CAMPAIGN = """
@@ -32,8 +32,8 @@ def survey(project):
 def test_before_the_first_run_the_report_is_a_quote_and_spends_nothing(survey):
     page, quote = survey.page(), survey.json("plan")
     assert re.search(rf"<h1>Quote: (about )?\${quote['cost']}</h1>", page)
-    for words in ("Signature", "sex=Male", "agency", "CC &lt;b&gt;BY", "expired", "consent"):
-        assert words in page
+    for text in ("Signature", "sex=Male", "agency", "CC &lt;b&gt;BY", "expired", "consent"):
+        assert text in page
     assert survey.json("status")["state"] == "new"
     assert not list(survey.folder.glob("orders/*"))
 
@@ -52,3 +52,7 @@ def test_the_report_has_open_orders_cents_and_nothing_to_type(survey, monkeypatc
 def test_a_message_keeps_its_facts_on_paper():
     said = "a.b has 3 of 4 (cost €1,131.443888893). Run it again later, pass --wait, or `acquire cancel`. 5 are short."
     assert Cents("EUR").on_paper(said) == "a.b has 3 of 4 (cost €1,131.44). 5 are short."
+
+
+def test_a_round_of_a_quote_is_worded_like_the_quote():
+    assert words.purchase({"round": 2, "pools": [{"pool": "shop", "buy": 1200, "amount": None}]}) == "1,200 of shop"

@@ -38,7 +38,7 @@ def test_a_sources_condition_holds_for_it_alone_and_exports_carry_its_terms(two)
     assert set(records._bought_at) == {datetime.now(UTC).date()}
 
     two.edit("2999", "2001")
-    two.invoke("export", "--out", two.folder / "out.csv")
+    assert "panel expired on 2001-01-01" in two.invoke("export", "--out", two.folder / "out.csv").stdout
     assert set(pd.read_csv(two.folder / "out.csv", encoding="utf-8-sig")._expires.dropna()) == {"2001-01-01"}
     text = two.file.read_text()
     two.edit(text[text.index("[sources.panel]") : text.index("[sources.shop]")], "")

@@ -10,7 +10,6 @@ from acquire.core.terminal import counted
 from acquire.engine.scoring import manual
 from acquire.engine.scoring.pools import PoolLayout
 from acquire.engine.scoring.scores import Scores, Sizes
-from acquire.engine.scoring.scores import cache_of as cache_of
 from acquire.engine.scoring.training_set import TrainingSet
 from acquire.engine.steps import Stop, StopReason
 from acquire.ledger.accounts import TRAINING
