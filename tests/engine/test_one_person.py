@@ -17,3 +17,25 @@ def test_an_address_in_another_case_or_spacing_is_not_bought_again(project, thei
     project.write(TWO % 2, a_csv="email\nann@example.org\n", b_csv=pd.DataFrame({"email": [theirs, "bo@example.org"]}))
     assert project.run()["spent"] == "3.00"
     assert sorted(project.records().email) == ["ann@example.org", "bo@example.org"]
+
+
+def test_other_ids_that_differ_only_in_case_are_named_and_can_be_joined(project):
+    project.write(TWO % 3, a_csv="email\nab12\ncd34\n", b_csv="email\nAB12\n")
+    assert 'such as "ab12" and "AB12"' in project.run()["warnings"][0].replace('"AB12" and "ab12"', '"ab12" and "AB12"')
+    project.edit("data.id", 'data.id_case = "ignore"\ndata.id')
+    status = project.run(code=3)
+    assert (status["groups"][0]["have"], status["warnings"]) == (2, [])
+
+
+def test_an_age_is_the_same_person_as_the_band_that_holds_it(project, people):
+    rows = people[["email", "age"]]
+    bands = pd.cut(rows.age, [0, 24, 34, 54, 99], labels=["18-24", "25-34", "35-54", "55+"])
+    project.write(TWO % 150, a_csv=rows[:100], b_csv=rows.assign(age=bands)[50:150])
+    assert project.run()["queries"] == project.records().email.nunique() == 150
+
+
+def test_rows_that_only_share_their_numbers_are_still_told_apart_by_their_bands(project, people):
+    rows = people[["id", "age"]].rename(columns={"id": "email"})
+    bands = pd.cut(rows.age[100:200], [0, 24, 34, 54, 99], labels=["18-24", "25-34", "35-54", "55+"])
+    project.write(TWO % 150, a_csv=rows[:100], b_csv=rows[:100].assign(age=bands.to_numpy()))
+    assert 'id_scope = "source"' in project.refusal("check")
