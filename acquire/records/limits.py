@@ -8,6 +8,7 @@ import pyarrow as pa
 from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import DataSpec
 from acquire.core import values
+from acquire.core.errors import InputError
 from acquire.core.hashing import hash_column, mix
 
 
@@ -19,7 +20,16 @@ class Limit:
 
 
 def read_limits(data: DataSpec, size: RecordSize) -> list[Limit]:
-    return [Limit(column, *size.need(amount, f"[data] most_per.{column}")) for column, amount in data.most_per.items()]
+    limits = []
+    for column, amount in data.most_per.items():
+        place = f"[data] most_per.{column}"
+        most, by_size = size.need(amount, place)
+        if size.fixed and not size.is_records(amount):  # a need is rounded up to whole records, and a limit down
+            most = int(size.in_units(amount, place) // size.fixed)
+        if most <= 0:
+            raise InputError(f"{place}: {amount} allows no record.")
+        limits.append(Limit(column, most, by_size))
+    return limits
 
 
 def subjects_of(table: pa.Table, limits: list[Limit], scope: int) -> np.ndarray:
@@ -31,7 +41,7 @@ def subjects_of(table: pa.Table, limits: list[Limit], scope: int) -> np.ndarray:
     for at, limit in enumerate(limits):
         if name := values.find_column(table.column_names, limit.column):
             subjects[:, at] = hash_column(table[name], loose=True)
-    return mix(subjects, scope)
+    return mix(subjects, scope) if limits else subjects
 
 
 class SubjectTotals:
@@ -41,16 +51,18 @@ class SubjectTotals:
         self.limits = limits
         self.totals: list[dict[int, float]] = [{} for _ in limits]
 
-    def add(self, subjects: np.ndarray, sizes: np.ndarray | None, remember: bool = True) -> np.ndarray:
-        """Which of these records, taken in their order, are over a limit."""
+    def add(
+        self, subjects: np.ndarray, sizes: np.ndarray | None, among: np.ndarray, remember: bool = True
+    ) -> np.ndarray:
+        """Which of the records that `among` marks, taken in their order, are over a limit."""
         is_over = np.zeros(len(subjects), bool)
         for limit, totals, theirs in zip(self.limits, self.totals, subjects.T, strict=True):
-            amounts = sizes if limit.by_size and sizes is not None else np.ones(len(theirs))
-            distinct, places = np.unique(theirs, return_inverse=True)
+            distinct, places = np.unique(theirs[among], return_inverse=True)
+            amounts = sizes[among] if limit.by_size and sizes is not None else np.ones(len(places))
             had = np.array([totals.get(subject, 0) for subject in distinct.tolist()], float)
-            is_over |= had[places] + running_totals(places, amounts) > limit.most * (1 + 1e-9)
+            is_over[among] |= had[places] + running_totals(places, amounts) > limit.most * (1 + 1e-9)
             if remember:
-                totals |= zip(distinct.tolist(), (had + np.bincount(places, amounts)).tolist(), strict=True)
+                totals.update(zip(distinct.tolist(), (had + np.bincount(places, amounts)).tolist(), strict=True))
         return is_over
 
 

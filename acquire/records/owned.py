@@ -21,6 +21,7 @@ from acquire.records.counts import GroupCounts
 from acquire.records.earlier import EarlierCampaign
 from acquire.records.erased import Marked
 from acquire.records.identity import OWNED, VALIDATION, KnownRecords, RecordKeys
+from acquire.records.limits import SubjectTotals
 from acquire.records.predecessors import Predecessors, likeness
 from acquire.records.rules import Batch, RecordRules, SourceRules
 
@@ -75,7 +76,7 @@ class OwnedData:
             for name, table in (("owned", owned), ("validation", self.validation))
         }
 
-    def count(self, known: KnownRecords, counts: GroupCounts) -> None:
+    def count(self, known: KnownRecords, counts: GroupCounts, subjects: SubjectTotals) -> None:
         """Make these records known, so that none is bought twice, and count the owned ones."""
         spec, owned = self.rules.campaign.spec, self.owned
         before = {number: self._make_known(known, number) for number in sorted(self.batches)}
@@ -93,6 +94,7 @@ class OwnedData:
             last = np.quantile(draw[usable], VALIDATION_SHARE, method="lower") if usable.any() else 0
             self.held_out = usable & (draw <= last)
         self.groups = owned.groups.copy()
+        self.groups[subjects.add(owned.subjects, owned.sizes, self.counted)] = -1
         self.groups[self.held_out | ~labelled | ~self.counted, -1] = -1
         if "_kind" in owned.table.column_names and any(source.labelled_later for source in spec.sources.values()):
             was_to_be_labelled = np.isin(
@@ -161,7 +163,7 @@ class OwnedData:
         rules, data, names = self.rules, self.rules.data, visible(table).column_names
         needed = [*data.id, data.media, data.label if rules.campaign.spec.goal else None]
         if name == "owned":
-            needed += [rules.size.column, *(column for each in rules.sets for column in each.columns)]
+            needed += [rules.size.column, *data.most_per, *(column for each in rules.sets for column in each.columns)]
         for column in filter(None, needed):
             if len(table) and not values.find_column(names, column):
                 raise InputError(f'there is no column "{column}".{suggest(column, names)}')

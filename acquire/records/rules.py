@@ -22,6 +22,7 @@ from acquire.records.conditions import Condition
 from acquire.records.groups import GroupLayer, GroupSet
 from acquire.records.identity import OWNED, IdentityRules, RecordKeys
 from acquire.records.labellers import LabellerRules, labeller_of
+from acquire.records.limits import read_limits, subjects_of
 from acquire.sources.base import Group
 from acquire.sources.file import File
 from acquire.training import media
@@ -80,6 +81,7 @@ class Batch:
     groups: np.ndarray  # records x (layers + 1): the group that each layer gives, or -1; last, the pool's index
     faults: np.ndarray  # the `Outcome` of a record that cannot count, and 0 for a valid one
     sizes: np.ndarray | None  # in the campaign's unit, where they vary
+    subjects: np.ndarray  # records x limits of `most_per`: whose record it is
     table: pa.Table = field(default=None, repr=False)  # under the campaign's names and values
 
     def __len__(self) -> int:
@@ -88,7 +90,7 @@ class Batch:
     def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
         sizes = None if self.sizes is None else self.sizes[rows]
         table = self.table and (self.table[rows] if isinstance(rows, slice) else self.table.filter(rows))
-        return Batch(self.keys[rows], self.groups[rows], self.faults[rows], sizes, table)
+        return Batch(self.keys[rows], self.groups[rows], self.faults[rows], sizes, self.subjects[rows], table)
 
 
 class RecordRules:
@@ -103,6 +105,7 @@ class RecordRules:
         spec, data = campaign.spec, campaign.spec.data
         self.campaign, self.data, self.identity = campaign, data, IdentityRules(spec, gone)
         self.size = RecordSize(data, spec.currency)
+        self.limits = read_limits(data, self.size)
         self.sources = {
             name: SourceRules(number, name, source, source.pool or name, campaign.folder, name in gone)
             for number, (name, source) in enumerate({**spec.sources, **gone}.items(), OWNED + 1)
@@ -155,6 +158,7 @@ class RecordRules:
         named |= {name: each.quota.place for each in self.sets for name in each.columns}
         keys = {"label": self.data.label, "media": self.data.media, "size": self.size.column}
         named |= {name: f"[data] {key}" for key, name in keys.items() if name}
+        named |= dict.fromkeys(self.data.most_per, "[data] most_per")
         return named | dict.fromkeys(self.data.id, "[data] id")
 
     @cached_property
@@ -289,7 +293,8 @@ class RecordRules:
         faults[consent.has_withdrawn(table, data.label)] = Outcome.WITHDRAWN
         if source.spec.exclude:
             faults[:] = Outcome.EXCLUDED
-        return Batch(keys, self.classify(table, source, strict), faults, sizes, table)
+        subjects = subjects_of(table, self.limits, source.number if source.number in self.identity.scoped else 0)
+        return Batch(keys, self.classify(table, source, strict), faults, sizes, subjects, table)
 
     def classify(self, table: pa.Table, source: SourceRules, strict: bool = False) -> np.ndarray:
         """Each record's groups and pool."""
@@ -305,7 +310,7 @@ class RecordRules:
     def columns_of(self, group: Group) -> set[str]:
         """Those that decide whether a record is of this group."""
         conditions = [*self.pool_rules.values(), *(each.condition for each in self.all_sets if each.condition)]
-        named = next((each.columns for each in conditions if each.sql == group.where), []) if group.where else []
+        named: list[str] = next((each.columns for each in conditions if each.sql == group.where), [])
         return {*group.values, *named}
 
     def sure_to_count(self, group: Group) -> list[int]:

@@ -22,6 +22,7 @@ from acquire.records.erased import Marked, renamed
 from acquire.records.history import HistoryKey, HistoryReplay, OrderHistory
 from acquire.records.identity import OWNED, KnownRecords, RecordKeys
 from acquire.records.keys import NOBODY
+from acquire.records.limits import SubjectTotals
 from acquire.records.owned import OwnedData
 from acquire.records.rules import Batch, SourceRules
 from acquire.records.specification import off_spec_among
@@ -54,7 +55,8 @@ class View:
     def derive(self) -> None:
         """Count every record and label anew, in the order in which they came."""
         self.known, self.counts = KnownRecords(self.rules.identity), GroupCounts(self.rules)
-        self.owned.count(self.known, self.counts)
+        self.subjects = SubjectTotals(self.rules.limits)
+        self.owned.count(self.known, self.counts, self.subjects)
         self.outcomes: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(Outcome), np.int64))
         self.history: defaultdict[HistoryKey, OrderHistory] = defaultdict(lambda: OrderHistory(len(self.counts.names)))
         self.arrivals: defaultdict[SourceRules, Arrivals] = defaultdict(
@@ -108,7 +110,10 @@ class View:
         before[rows] = self.known.add(batch.keys[rows], owners[rows])
         repeats = np.flatnonzero(before)
         outcomes[repeats] = np.where(before[repeats] <= OWNED, Outcome.OWNED_BEFORE, Outcome.DUPLICATE)
-        new = valid & (before == NOBODY) & counted
+        new = valid & (before == NOBODY)
+        is_over = self.subjects.add(batch.subjects, batch.sizes, new)
+        outcomes[is_over] = Outcome.OVER_LIMIT
+        new &= counted & ~is_over
         needed = self.counts.add(batch.groups[new], None if batch.sizes is None else batch.sizes[new], owners[new])
         outcomes[new] = np.where(needed | for_score[new], Outcome.KEPT, Outcome.SURPLUS)
         return outcomes, before
@@ -178,7 +183,9 @@ class View:
     def _blank(self, count: int) -> Batch:
         groups = np.full((count, len(self.rules.layers) + 1), -1, np.int16)
         sizes = np.zeros(count) if self.rules.size.column else None
-        return Batch(RecordKeys(*np.zeros((2, count), np.uint64)), groups, np.zeros(count, np.int8), sizes)
+        keys = RecordKeys(*np.zeros((2, count), np.uint64))
+        subjects = np.zeros((count, len(self.rules.limits)), np.uint64)
+        return Batch(keys, groups, np.zeros(count, np.int8), sizes, subjects)
 
     def _sum_up(self, replay: HistoryReplay, owner: np.ndarray) -> None:
         stored, orders, kinds = self.stored, self.facts.orders, len(Outcome)
@@ -223,5 +230,6 @@ class View:
 def _copy(batch: Batch, rows: slice | np.ndarray, into: Batch, places: np.ndarray) -> None:
     into.keys.key[places], into.keys.content[places] = batch.keys.key[rows], batch.keys.content[rows]
     into.groups[places], into.faults[places] = batch.groups[rows], batch.faults[rows]
+    into.subjects[places] = batch.subjects[rows]
     if into.sizes is not None and batch.sizes is not None:
         into.sizes[places] = batch.sizes[rows]

@@ -25,6 +25,7 @@ from acquire.records.columns import PROVENANCE, visible, with_column
 from acquire.records.counts import GroupCounts
 from acquire.records.groups import ListedValues
 from acquire.records.identity import OWNED
+from acquire.records.limits import SubjectTotals, subjects_of
 from acquire.records.owned import HELD_OUT
 from acquire.records.rules import SourceRules
 from acquire.records.stored import StoredRecords
@@ -229,6 +230,9 @@ class Export:
             groups[rows] = rules.classify(table, source)
             if sizes is not None:
                 sizes[rows] = rules.sizes(table)
+            if source is own:  # a bought record that is over `most_per` has been rejected
+                subjects, every = subjects_of(table, rules.limits, 0), np.ones(owned, bool)
+                groups[rows[SubjectTotals(rules.limits).add(subjects, rules.sizes(table), every)]] = -1
         groups[owned:][stored.is_unlabelled] = -1
         chosen, self.off = choose_exactly(GroupCounts(rules), groups, sizes, owned)
         self.owned, self.wanted = self.owned and self.owned.filter(chosen[:owned]), chosen[owned:]

@@ -96,6 +96,7 @@ def describe_rejections(outcomes: np.ndarray, view: View, source: SourceRules | 
         Outcome.WITHDRAWN: "withdrew or did not finish",
         Outcome.REVIEWED: "rejected on review",
         Outcome.OFF_SPEC: "not of the group that was ordered",
+        Outcome.OVER_LIMIT: f"over the most for one {' or '.join(data.most_per)}",
     }
     return {reasons[outcome]: int(outcomes[outcome]) for outcome in REJECTIONS if outcomes[outcome]}
 

@@ -42,8 +42,9 @@ class FileStock:
             found["print"].append(self.fingerprints(batch) if len(bought) else np.zeros(0, np.uint64))
             found["valid"].append(batch.faults == 0)
             found["groups"].append(batch.groups)
+            found["subjects"].append(batch.subjects)
             sizes += [] if batch.sizes is None else [batch.sizes]
-        self.owner, off_sale, self.keys, prints, valid, self.groups = (
+        self.owner, off_sale, self.keys, prints, valid, self.groups, subjects = (
             np.concatenate(found.pop(key)) for key in [*found]
         )
         self.groups[~valid] = -1
@@ -53,6 +54,8 @@ class FileStock:
         is_new = (self.owner == NOBODY) & ~off_sale & ~_sold(prints, bought, self.owner == source.number)
         if rules.data.id or rules.data.media:
             is_new[valid] &= ~_repeated(self.keys if valid.all() else self.keys[valid])
+        # Rows that would be over `most_per` are not for sale, so the rest may be bought in any order.
+        is_new &= ~view.subjects.add(subjects, all_sizes, is_new & valid, remember=False)
         if file.replace:  # a row that is drawn again is paid for, as in the papers
             self.groups[~is_new] = -1
         else:

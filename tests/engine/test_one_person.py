@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 TWO = """
-budget = 100
+budget = 1000
 data.id = "email"
 require = [{ count = %d }]
 sources.a = { path = "a.csv", price = 1 }

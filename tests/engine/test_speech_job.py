@@ -44,13 +44,16 @@ def test_a_file_does_not_sell_what_would_be_over_and_owned_records_use_the_limit
     bought = campaign(tmp_path, {"count": 200}, {"shop": {"path": members, "price": 1}}, data=data)
     status = bought.run(yes=True)
     assert (status["state"], status["spent"], status["groups"][0]["have"]) == ("short", "100.00", 120)
-    assert set(bought.records(exact=True, owned=True).household.value_counts()) == {2}
+    with pytest.warns(match="120 of 200"):
+        assert set(bought.records(exact=True, owned=True).household.value_counts()) == {2}
 
 
 def test_what_is_over_is_rejected_and_counts_again_once_the_limit_is_raised(project, members, panel):
     project = panel("count = 60", members, data="most_per.household = 3")
     status = project.run()
-    assert status["sources"][0]["rejections"] == {"over the most for one household": status["queries"] - len(project.records())}
+    assert status["sources"][0]["rejections"] == {
+        "over the most for one household": status["queries"] - len(project.records())
+    }
     assert project.records().household.value_counts().max() == 3
     assert project.rows("SELECT DISTINCT reason FROM rejections") == [("most_per",)]
     project.edit("household = 3", "household = 5")
