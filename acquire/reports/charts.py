@@ -1,4 +1,4 @@
-"""The report's two pictures of a score campaign: the score against records, and against money."""
+"""The report's two pictures of one forecast: the score against records, and against money."""
 
 import base64
 from typing import Any
@@ -7,27 +7,27 @@ import numpy as np
 
 from acquire.core.money import sign
 from acquire.curves.plot import Chart, Series, svg
-from acquire.curves.points import Point, forecast_points
+from acquire.curves.points import Point
 from acquire.engine.scoring.scorer import Scorer
 from acquire.engine.scoring.scores import Scores
 from acquire.records.open_ledger import OpenLedger
-from acquire.strategies.forecasters import fit_forecast
-from acquire.strategies.forecasters.points import LEAST_POINTS
-from acquire.strategies.planners import Situation, score_by_budget
+from acquire.strategies.planners import BudgetScore, Situation, score_by_budget
+
+SAME_MIX = 0.05  # subsets whose pools' shares differ by less lie on one curve
 
 
 def score_charts(opened: OpenLedger, status: dict[str, Any], purchases: list[dict[str, Any]]) -> dict[str, Chart]:
-    scorer = Scorer(opened).current()
-    points = {sizes: scores[0] for sizes, scores in scorer.points().items() if scores}
+    scores = Scorer(opened).current()
+    points = {sizes: found[0] for sizes, found in scores.points().items() if found}
     if not points:
         return {}
-    used = np.array([(status.get("used") or {}).get(pool, 0) for pool in scorer.pools])
+    used = scores.in_order(status.get("used") or {})
     used = used if used.any() else np.array(max(points, key=sum))
-    curve = _against_records(points, used, purchases, scorer.targets.metric)
-    money = _against_money(points, scorer, status, purchases)
+    ladder = _forecast(points, scores, status)
+    curve, money = _against_records(points, used, purchases, ladder), _against_money(status, purchases, ladder)
     name, target, currency = status.get("metric", ""), status.get("target"), sign(opened.spec.currency)
     return {
-        "records": Chart([curve], "Training records" + ", all pools" * (len(used) > 1), name, target),
+        "records": Chart([curve], "Training records, all pools" if len(used) > 1 else "Training records", name, target),
         "money": Chart([money], "Spent in all", name, target, currency),
     }
 
@@ -40,16 +40,46 @@ def _point(size: float, score: float, band: Any) -> Point:
     return Point(size, score, *(band if band and band[0] is not None else (np.nan, np.nan)))
 
 
-def _against_records(points: dict[Any, Any], used: np.ndarray, purchases: list[dict[str, Any]], metric: str) -> Series:
+def _ahead(size: float, step: BudgetScore) -> Point:
+    low, middle, high = step.score.tolist()
+    return Point(size, middle, low, high)
+
+
+def _forecast(points: dict[Any, Any], scores: Scores, status: dict[str, Any]) -> list[BudgetScore]:
+    """What more money would buy, as the planner sees it, at the last run's prices."""
+    if not (on_sale := status.get("on_sale")):
+        return []
+    data, spent = scores.data(), float(status["spent"])
+    offers = [on_sale.get(pool, {"price": 0, "records": 0}) for pool in scores.pools]
+    situation = Situation(
+        sizes=list(points),
+        scores=[score["value"] for score in points.values()],
+        errors=[score["error"] or 0 for score in points.values()],
+        metric=scores.targets.metric,
+        owned=data.sizes,
+        given=data.given,
+        keep=data.required,
+        costs=[offer["price"] for offer in offers],
+        limits=data.sizes + [np.inf if offer["records"] is None else offer["records"] for offer in offers],
+        wrong_labels=[offer.get("wrong_labels") for offer in offers],
+        budget=max(float(status["budget"]) - spent, spent),
+        seed=scores.spec.seed,
+    )
+    return score_by_budget(situation)
+
+
+def _against_records(
+    points: dict[Any, Any], used: np.ndarray, purchases: list[dict[str, Any]], ladder: list[BudgetScore]
+) -> Series:
     """The curve is of today's mix of pools. Subsets of another mix are shown beside it."""
-    on_curve, other, forecast = list[Point](), list[Point](), []
+    on_curve, other, forecast = list[Point](), list[Point](), list[Point]()
     for sizes, score in sorted(points.items(), key=lambda item: sum(item[0])):
-        is_same_mix = np.abs(np.array(sizes) / sum(sizes) - used / used.sum()).max() < 0.05
+        is_same_mix = np.abs(np.array(sizes) / sum(sizes) - used / used.sum()).max() < SAME_MIX
         (on_curve if is_same_mix else other).append(_point(sum(sizes), score["value"], (score["low"], score["high"])))
-    if len(points) >= LEAST_POINTS:
-        values, noise = [score["value"] for score in points.values()], points[max(points, key=sum)]["error"]
-        fitted = fit_forecast(list(points), values, metric=metric, noise=noise)
-        forecast = forecast_points(fitted, np.outer(np.geomspace(1, 4, 20), used).round())
+    for step in ladder:
+        # A larger budget may go to fewer and better records. The line keeps to the best that each number of them gives.
+        size = int(step.sizes.sum())
+        forecast = [*(point for point in forecast if point.size < size), _ahead(size, step)]
     earlier = [
         Point(sum(pool["have"] + pool["buy"] for pool in quote["pools"]), quote["forecast"][1], *quote["forecast"][::2])
         for quote in (purchase["quote"] for purchase in purchases)
@@ -58,29 +88,13 @@ def _against_records(points: dict[Any, Any], used: np.ndarray, purchases: list[d
     return Series(on_curve, forecast, earlier, other)
 
 
-def _against_money(
-    points: dict[Any, Any], scorer: Scores, status: dict[str, Any], purchases: list[dict[str, Any]]
-) -> Series:
-    """What each round started from, and what more money would buy at the last run's prices."""
-    spent, forecast = float(status["spent"]), []
+def _against_money(status: dict[str, Any], purchases: list[dict[str, Any]], ladder: list[BudgetScore]) -> Series:
+    """What each round started from, and what more money would buy."""
+    spent = float(status["spent"])
     quotes = [(each["spent_before"], each["quote"]) for each in purchases] + [(spent, status)]
     measured = {
         at: _point(at, found["score"], found.get("score_interval"))
         for at, found in quotes
         if found.get("score") is not None
     }
-    if on_sale := status.get("on_sale"):
-        data, offers = scorer.data(), [on_sale.get(pool, {"price": 0, "records": 0}) for pool in scorer.pools]
-        situation = Situation(
-            sizes=list(points),
-            scores=[score["value"] for score in points.values()],
-            errors=[score["error"] or 0 for score in points.values()],
-            metric=scorer.targets.metric,
-            owned=data.sizes,
-            given=data.given,
-            costs=[offer["price"] for offer in offers],
-            limits=data.sizes + [np.inf if offer["records"] is None else offer["records"] for offer in offers],
-            budget=max(float(status["budget"]) - spent, spent),
-        )
-        forecast = [Point(spent + each.budget, *each.score[[1, 0, 2]].tolist()) for each in score_by_budget(situation)]
-    return Series(list(measured.values()), forecast)
+    return Series(list(measured.values()), [_ahead(spent + step.budget, step) for step in ladder])
