@@ -11,6 +11,7 @@ from acquire.sources.labelling import NO_TAGS
 
 FIRST_PART = 20  # records that are asked for early, so that a misunderstanding shows before the rest is made
 LARGE_ORDER = 5 * FIRST_PART
+USUAL_NAME = "campaign"  # of a campaign's file, which tells the vendor nothing
 CENT = Decimal("0.01")
 
 
@@ -29,7 +30,7 @@ class Paper:
             "Date": today,
             "Buyer": self.buyer,
             "Vendor": context.name,
-            "Campaign": terms and terms.campaign,
+            "Campaign": terms and terms.campaign != USUAL_NAME and terms.campaign,
             "Due": terms and terms.due,
         }
         sections = [
@@ -92,7 +93,8 @@ def _prices(terms: Terms, count: int, thing: str) -> list[str]:
     if not _is_by_size(terms):
         return [*lines, f"Total: {amount(terms.total)}"]
     by_size = sum(records * price for records, price in terms.prices) * Decimal(f"{terms.size:.9g}")
-    likely = min((by_size + count * terms.premium + terms.fees).quantize(CENT), terms.total)
+    if (likely := (by_size + count * terms.premium + terms.fees).quantize(CENT)) >= terms.total.quantize(CENT):
+        return [*lines, f"Total: at most {amount(terms.total)}"]
     return [*lines, f"Total: about {amount(likely)}, and at most {amount(terms.total)}"]
 
 
@@ -107,6 +109,8 @@ def _how_to_deliver(order: Order, context: Context) -> list[str]:
 
 def _how_to_label(sheet: Sheet) -> list[str]:
     lines = [f'Fill in the column "{sheet.label}" of {TO_LABEL}, or of a copy here. Keep "_record".']
+    if not all(str(record).isascii() for record in sheet.records):
+        lines.append("It is UTF-8. If Excel garbles some letters, open it through Data > From Text/CSV.")
     if sheet.needs_workers:
         lines.append(f'A record has a row for each person who is to answer. Each puts their name in "{sheet.worker}".')
     if sheet.context.classes and sheet.context.takes_tags:

@@ -57,8 +57,8 @@ class Sheet:
             if said in (None, "") or marks[place] in self.erased:
                 continue
             if name not in numbers:
-                which = f"{', '.join(naming)} {', '.join(map(str, name))}"
-                raise InputError(f"{file} labels {which}, which is not in this order. Move it to its own order.")
+                which = f"{', '.join(naming)} {', '.join(cell or '(blank)' for cell in name)}"
+                raise InputError(f"{file} labels {which}, which is not in this order. Correct it, or move the row.")
             answer = {RECORD: numbers[name], "label": said} | {key: cells[place] for key, cells in optional.items()}
             found.setdefault((numbers[name], answer.get(WORKER)), []).append(answer)
         last = (answers[-1:] if who else answers[-self.wanted[number] :] for (number, who), answers in found.items())
@@ -67,8 +67,12 @@ class Sheet:
     def to_deliver(self, received: pa.Table) -> tuple[pa.Table, bool]:
         """The first answers, up to the number wanted, in the classes' own spelling; and whether that is all of them."""
         classes, lacking, answers = Classes(self.context.classes, self.context.takes_tags), self.wanted.copy(), []
+        heard: set[tuple[Any, str]] = set()
         for answer in received.to_pylist():
-            number = answer[RECORD]
+            number, worker = answer[RECORD], answer.get(WORKER)
+            if worker and (number, values.fold(worker)) in heard:  # "Ann" is "ann"
+                continue
+            heard.add((number, values.fold(worker)))
             if lacking[number] > 0 or number not in self.wanted:  # one that has been erased since was still paid for
                 lacking[number] -= 1
                 answers.append(answer | {"label": classes.read(answer["label"])})

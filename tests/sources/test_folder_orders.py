@@ -140,7 +140,7 @@ def test_a_table_with_a_row_for_each_worker_s_answer(tmp_path):
     assert (placed.folder / "to_label.csv").read_text().startswith("_record,id,text,worker,label\n7,t7")
     crowd = "ID,WorkerId,label\nt7,ann,NA\nt7,ann,refund\nt8,ann,refund\nt8,bob,NA\n"
     first = [(7, "Refund", "ann"), (8, "Refund", "ann")]
-    assert placed.deliver("crowd.csv", crowd) == placed.deliver("copy.csv", crowd) == (first, False)
+    assert placed.deliver("crowd.csv", crowd + "t7,ANN,refund\n") == placed.deliver("copy.csv", crowd) == (first, False)
     assert placed.deliver("bob.csv", "_record,worker,label\n7,bob,lost card\n") == (
         [*first, (7, "lost card", "bob")],
         True,
