@@ -62,7 +62,7 @@ _BOOKS = ("books.sqlite", "labeller.log", "trainer.log")
 _AIMED_AT = {"score": "trainer.log", "labels": "labeller.log"}
 _PRELOADED = [
     *(f"acquire.{name}" for name in ("sources.testing", "campaign.load", "engine.run", "engine.goals.score")),
-    *("acquire.training.runs", "acquire.training.label_check", "highspy", "filelock", "pandas", "studies.kills"),
+    *("acquire.training.runs", "acquire.training.label_check", "highspy", "filelock", "pandas"),
 ]
 
 

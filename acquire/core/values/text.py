@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,12 @@ def find_column(names: Iterable[str], wanted: str) -> str | None:
     >>> find_column(["id", "Two Year Recid"], "two_year_recid")
     'Two Year Recid'
     """
-    names = list(names)
-    if wanted in names:
-        return wanted
+    names = tuple(names)
+    return wanted if wanted in names else _find_loosely(names, wanted)
+
+
+@lru_cache(1024)  # each reply of a vendor has the same names
+def _find_loosely(names: tuple[str, ...], wanted: str) -> str | None:
     for loosen in (fold, lambda name: re.sub(r"(?<=[^_])[ _-]+", "", fold(name))):  # "_id" is not "id"
         loose = loosen(wanted)
         if found := next((name for name in names if loosen(name) == loose), None):

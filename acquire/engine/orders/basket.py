@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -89,6 +90,7 @@ class Basket:
         if draft and source.connector and source.connector.has("most_in"):
             count = min(count, source.connector.call(source.connector.source.most_in, draft))
 
+        @cache  # each asks the connector
         def worst_case(count: int) -> int:
             if not draft:
                 return prices.worst_case(bought_before, count)

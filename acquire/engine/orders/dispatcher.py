@@ -36,6 +36,7 @@ GLANCE = 0.02  # seconds for which a reply is waited for before the clock is loo
 FIRST_BETWEEN_POLLS, LONGEST_BETWEEN_POLLS = 0.1, 60
 POLL_SLACK = 0.1  # of the gap between polls
 SHORTEST_REST = 0.25  # seconds, for less than which the ledger is not let go
+MOST_IDLE = 2  # calls of one seller that end before the next are placed; each placing costs a commit
 KEY_MARGIN = 0.9  # of the time for which a vendor remembers keys, since its clock is not ours
 
 
@@ -162,7 +163,7 @@ class OrderDispatcher:
             self._collect(GLANCE)
 
     def receive(self) -> list[Receipt]:
-        """Poll what is due, settle every reply that has come, and return what has arrived since the last call."""
+        """Poll what is due, settle the replies that have come, and return what has arrived since the last call."""
         self._collect(0)
         receipts, self.receiver.receipts, self.last_seen = self.receiver.receipts, [], self._state()
         return receipts
@@ -221,10 +222,15 @@ class OrderDispatcher:
             self._settle_replies(GLANCE)
 
     def _settle_replies(self, timeout: float) -> None:
+        """All that have come, unless that would leave many of a seller's calls idle until the last is read."""
+        idle = 0
         with suppress(queue.Empty):
-            while self.calls or timeout:
+            while (self.calls or timeout) and idle < MOST_IDLE:
                 order, call = self.replies.get(timeout > 0, timeout or None)
+                source = self.options[order].source
                 self._settle(order, call.result())
+                if source.width > 1 and not source.is_slow:
+                    idle += 1
                 timeout = 0
 
     def _settle(self, order: OrderRow, reply: Reply) -> None:
