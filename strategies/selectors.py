@@ -1,7 +1,7 @@
 """Chooses which unlabelled records are worth a label.
 
-Entropy and least confidence: Settles, "Active Learning Literature Survey". k-centres: Sener and Savarese, "Active
-Learning for Convolutional Neural Networks: A Core-Set Approach".
+Entropy, least confidence and margin: Settles, "Active Learning Literature Survey". k-centres: Sener and Savarese,
+"Active Learning for Convolutional Neural Networks: A Core-Set Approach".
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from acquire.core.errors import InputError, suggest
 
-METHODS = ("entropy", "least-confidence", "k-centres", "random")
+METHODS = ("entropy", "least-confidence", "margin", "k-centres", "random")
 _BLOCK = 4_000_000  # distances held at once
 
 
@@ -42,8 +42,16 @@ def select(
         return order[_farthest_first(rows, centres, min(count, len(rows)))]
     if (rows < 0).any():
         raise InputError(f"probabilities has {rows.min():g}. They cannot be negative.")
-    certainty = (rows * np.log(rows.clip(1e-300))).sum(axis=1) if method == "entropy" else rows.max(axis=1)
-    return order[np.argsort(certainty, kind="stable")[:count]]
+    return order[np.argsort(_certainty(method, rows), kind="stable")[:count]]
+
+
+def _certainty(method: str, probabilities: np.ndarray) -> np.ndarray:
+    if method == "entropy":
+        return (probabilities * np.log(probabilities.clip(1e-300))).sum(axis=1)
+    if method == "margin" and probabilities.shape[1] > 1:
+        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+        return first - second
+    return probabilities.max(axis=1)
 
 
 def _farthest_first(points: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:

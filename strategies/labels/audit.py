@@ -9,12 +9,14 @@ Candès, Ilyas and Zrnic, "Probably Approximately Correct Labels", do the same w
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaincc, gammaincinv, ndtri
+from scipy.special import gammaincinv, ndtri
 
 from acquire.strategies.labels import constants
 from acquire.strategies.labels.calibration import ENDS
-from acquire.strategies.labels.job import NO_LABEL, Answers, Job, Purpose, Share
-from acquire.strategies.labels.votes import trusted_labels
+from acquire.strategies.labels.job import NO_LABEL, Answers, Job, Picks, Purpose, Share
+from acquire.strategies.labels.votes import is_trusted, is_validation, trusted_labels
+
+TINY = 1e-9
 
 
 def allowed_errors(job: Job) -> int:
@@ -22,26 +24,39 @@ def allowed_errors(job: Job) -> int:
     return int((1 - job.target) * job.size + 1e-9)
 
 
+def auditable(job: Job, drawn_in: int) -> np.ndarray:
+    """The records that an audit in this round draws from: those that a trusted labeller takes, and has not yet had."""
+    assert job.most is not None
+    found = (job.most[:, is_trusted(job)] > 0).any(axis=1) & ~is_validation(job)
+    for entries in (job.answers, job.picks):
+        found[entries.record[is_trusted(job)[entries.labeller] & (entries.round < drawn_in)]] = False
+    return found
+
+
+def _last_audit(job: Job) -> tuple[int, np.ndarray]:
+    """Its round, and its places among the picks."""
+    is_audit = job.picks.purpose == Purpose.AUDIT
+    drawn_in = int(job.picks.round[is_audit].max(initial=0))
+    return drawn_in, np.flatnonzero(is_audit & (job.picks.round == drawn_in))
+
+
 def before_audit(job: Job) -> Job | None:
     """The job as the last audit found it. None without one, or if records or untrusted answers came since."""
-    picks, answers = job.picks, job.answers
-    is_audit = picks.purpose == Purpose.AUDIT
-    if job.target is None or not is_audit.any():
+    drawn_in, places = _last_audit(job)
+    if job.target is None or job.aim != "labels" or not len(places):
         return None
-    drawn_in = picks.round[is_audit].max()
-    is_earlier = answers.round < drawn_in
-    is_trusted = np.array([each.trusted for each in job.labellers])
-    earlier = replace(job, answers=Answers(**{name: each[is_earlier] for name, each in vars(answers).items()}))
-    last = picks.record[is_audit & (picks.round == drawn_in)].max()
-    could_be_drawn = (job.allowed[:, is_trusted] > 0).any(axis=1) & (trusted_labels(job) == NO_LABEL)
-    if could_be_drawn[last + 1 :].any() or not is_trusted[answers.labeller[~is_earlier]].all():
+    is_earlier = job.answers.round < drawn_in
+    has_new_records = auditable(job, drawn_in)[job.picks.record[places].max() + 1 :].any()
+    if has_new_records or not is_trusted(job)[job.answers.labeller[~is_earlier]].all():
         return None
-    return earlier
+    answers = Answers(**{name: each[is_earlier] for name, each in vars(job.answers).items()})
+    picks = Picks(**{name: each[job.picks.round < drawn_in] for name, each in vars(job.picks).items()})
+    return replace(job, answers=answers, picks=picks)
 
 
 def _weights(doubt: np.ndarray) -> np.ndarray:
     """Neyman's allocation, as far as the doubts can be believed."""
-    return np.sqrt(doubt * (1 - doubt.clip(max=0.5)) + constants.AUDIT_FLOOR * doubt.mean() + 1e-9)
+    return np.sqrt(doubt * (1 - doubt.clip(max=0.5)) + constants.AUDIT_FLOOR * doubt.sum() / max(len(doubt), 1) + TINY)
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ def design(doubt: np.ndarray, allowed: float, risk: float) -> Design:
         return Design(0, 0)
     weight = _weights(ranked)[:kept]
     sizes = np.geomspace(min(constants.AUDIT_LEAST, kept), kept, 40)
-    noise = ranked[:kept] * (1 - ranked[:kept]) * (allowed / max(errors[kept - 1], 1e-9))
+    noise = ranked[:kept] * (1 - ranked[:kept]) * (allowed / max(errors[kept - 1], TINY))
     variances = ((noise / weight).sum() * weight.sum() / sizes - noise.sum()).clip(0)
     margins = ndtri(1 - risk) * np.sqrt(variances) + variances / max(allowed, 1) / 2
     unasked = np.searchsorted(errors, allowed - margins, side="right")
@@ -84,79 +99,68 @@ def draw(
     return rows[shuffled], chance[shuffled]
 
 
+def _running(values: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(values))
+
+
 class Audit:
-    """What the last audit shows of the frozen labels, which had these doubts."""
+    """What the last audit shows of the frozen labels, which had these doubts.
 
-    def __init__(self, job: Job, frozen: np.ndarray, doubt: np.ndarray, was_known: np.ndarray) -> None:
-        self.job, picks, known = job, job.picks, trusted_labels(job)
-        is_audit = picks.purpose == Purpose.AUDIT
-        is_audit &= picks.round == picks.round[is_audit].max()
-        drawn = np.zeros(job.size)
-        drawn[picks.record[is_audit]] = picks.chance[is_audit]
-        is_trusted = np.array([each.trusted for each in job.labellers])
-        is_covered = (job.allowed[:, is_trusted] > 0).any(axis=1) | (drawn > 0) | (known != NO_LABEL)
-        rows = np.flatnonzero(is_covered & ~was_known)
-        self.ranking = rows = rows[np.argsort(doubt[rows], kind="stable")]  # the surest first
-        self.is_open = known[rows] == NO_LABEL
-        self.is_drawn = drawn[rows] > 0
-        self.uncovered = doubt[~is_covered]
-        self.doubt, drawn = doubt[rows], drawn[rows]
-        weight = _weights(self.doubt)
-        is_random = self.is_drawn & (drawn < 1)
-        chance = np.ones(len(rows))
-        if is_random.any():
-            chance = (weight * np.median((drawn / weight)[is_random])).clip(max=1)
-        elif not self.is_drawn.all():
-            chance /= len(rows)
-        chance[self.is_drawn] = drawn[self.is_drawn]
-        stands_for = 1 / chance - 1  # records that were not drawn
-        is_wrong = self.is_drawn & (known[rows] != frozen[rows])  # one that went unanswered counts as wrong
+    The errors that it found, each weighted by the undrawn records that it stands for, are taken as a Poisson count
+    of errors of one size, `grain`. Whatever it could not see counts as wrong.
+    """
 
-        def running(values: np.ndarray) -> np.ndarray:
-            return np.append(0, np.cumsum(values))
+    def __init__(self, job: Job, frozen: np.ndarray, doubt: np.ndarray) -> None:
+        (drawn_in, places), known = _last_audit(job), trusted_labels(job)
+        is_covered, drawn = auditable(job, drawn_in), np.zeros(job.size)
+        drawn[job.picks.record[places]] = job.picks.chance[places]
+        rows = np.flatnonzero(is_covered)
+        self.job, self.ranking = job, rows[np.argsort(doubt[rows], kind="stable")]  # the surest first
+        self.doubt, drawn = doubt[self.ranking], drawn[self.ranking]
+        self.is_open, self.is_drawn = known[self.ranking] == NO_LABEL, drawn > 0
+        self.uncovered = doubt[~is_covered & (known == NO_LABEL)]
+        chance = self._chances(drawn)
+        # One that went unanswered counts as wrong.
+        stands_for = np.where(self.is_drawn & ((known != frozen)[self.ranking] | self.is_open), 1 / chance - 1, 0)
+        feared = (self.doubt + constants.AUDIT_FLOOR * self.doubt.sum() / max(len(rows), 1)) * (1 - chance)
 
-        # Each has an entry for each number of the surest records that might be left as they are.
-        self.found = running(np.where(is_wrong, stands_for, 0))
-        self.unanswered = running(self.is_drawn & self.is_open)
-        self.undrawn = running(~self.is_drawn)
-        self.open_above = self.is_open.sum() - running(self.is_open)
-        feared = self.doubt + constants.AUDIT_FLOOR * self.doubt.mean()
-        expected = running(feared * (1 - chance) * (1 - self.doubt) / chance)
-        seen = running(np.where(is_wrong, stands_for * (1 - self.doubt) / chance, 0))
-        # The variance for each error, from where errors were expected and where they were found.
-        self.grain = ((expected + seen) / (running(feared * (1 - chance)) + self.found + 1e-9)).clip(1e-9)
+        # These have an entry for each number of the surest records that might be left as they are.
+        self.found, self.undrawn = _running(stands_for), _running(~self.is_drawn)
+        self.room = allowed_errors(job) - len(self.uncovered) - _running(self.is_drawn & self.is_open)
+        errors = feared + stands_for  # where they were expected, and where they were found
+        self.grain = (_running(errors * (1 - self.doubt) / chance) / (_running(errors) + TINY)).clip(TINY)
+        self.spare = self.room - np.minimum(self._errors_at(1 - job.risk), self.undrawn) + 0.5  # errors are whole
+        self.kept = max(int(np.append(self.spare < 0, True).argmax()) - 1, 0)
 
-    def _most_errors(self, risk: float) -> np.ndarray:
-        """A Poisson bound, in which each error that was found stands for `grain` of them."""
-        bound = self.grain * gammaincinv(self.found / self.grain + 0.5, 1 - risk)
-        return np.minimum(bound, self.undrawn) + self.unanswered
+    def _chances(self, drawn: np.ndarray) -> np.ndarray:
+        """With which each record was drawn, or might have been."""
+        is_random, weight = (drawn > 0) & (drawn < 1), _weights(self.doubt)
+        scale = np.median((drawn / weight)[is_random]) if is_random.any() else 1 / (weight.sum() + TINY)
+        return np.where(drawn > 0, drawn, (scale * weight).clip(max=1))
 
-    def kept(self) -> int:
-        """How many of the surest records can stay as they are."""
-        room = allowed_errors(self.job) - len(self.uncovered) - self.unanswered + 0.5
-        chance = gammaincc(self.found / self.grain + 0.5, room.clip(0) / self.grain)
-        passes = (chance <= self.job.risk) | (self.undrawn <= room)
-        return len(passes) - 1 if passes.all() else max(int(passes.argmin()) - 1, 0)
+    def _errors_at(self, quantile: float) -> np.ndarray:
+        """Among the undrawn records. This is Jeffreys' bound."""
+        return self.grain * gammaincinv(self.found / self.grain + 0.5, quantile)
 
-    def to_mend(self) -> np.ndarray:
-        """The records that need a trusted label before the target is proved, the most doubtful first."""
-        kept = self.kept()
-        return self.ranking[kept:][self.is_open[kept:]][::-1]
+    @property
+    def can_pass(self) -> bool:
+        return bool(self.room[0] >= 0)
 
     @property
     def is_passed(self) -> bool:
-        return len(self.uncovered) <= allowed_errors(self.job) and not len(self.to_mend())
+        return bool(self.is_open[self.kept :].sum() <= self.spare[self.kept])
+
+    def to_mend(self) -> np.ndarray:
+        """The records that need a trusted label before the target is proved, the most doubtful first."""
+        return self.ranking[self.kept :][self.is_open[self.kept :]][::-1]
 
     def share_right(self) -> Share:
         """The audit speaks for all records up to the most doubtful that is still unmended."""
-        place = int(np.argmax(self.open_above == 0))
-        undrawn = ~self.is_drawn[:place]
-        doubt = self.doubt[:place]
-        left = doubt[undrawn & self.is_open[:place]].sum() / max(doubt[undrawn].sum(), 1e-9)
-        found, grain = self.found[place], self.grain[place]
-        fewest, most = (grain * gammaincinv(found / grain + 0.5, ENDS)).clip(max=self.undrawn[place]) * left
-        unchecked = np.append(self.uncovered, doubt[self.is_drawn[:place] & self.is_open[:place]])
-        errors = np.array(
-            [found * left + unchecked.sum(), max(most, found * left) + len(unchecked), min(fewest, found * left)]
-        )
+        place = np.flatnonzero(self.is_open).max(initial=-1) + 1
+        doubt, is_drawn, is_open = self.doubt[:place], self.is_drawn[:place], self.is_open[:place]
+        unmended = (doubt[~is_drawn & is_open].sum() + TINY) / (doubt[~is_drawn].sum() + TINY)
+        fewest, most = (self._errors_at(end)[place] for end in ENDS)
+        found, unchecked = self.found[place], np.append(self.uncovered, doubt[is_drawn & is_open])
+        errors = np.minimum([found, max(most, found), min(fewest, found)], self.undrawn[place]) * unmended
+        errors += [unchecked.sum(), len(unchecked), 0]
         return Share(*(1 - errors / self.job.size).clip(0, 1).tolist())

@@ -5,6 +5,7 @@ of the neighbours come from a small regression on the trusted labels. It is cond
 not biased by which records were sent to the trusted labeller.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +13,21 @@ import numpy as np
 from acquire.strategies.labels import constants
 from acquire.strategies.labels.calibration import Calibration
 from acquire.strategies.labels.job import NO_LABEL, Job
-from acquire.strategies.labels.neighbours import Kernel, Smoother, Surprises
-from acquire.strategies.labels.regression import regress, softmax
-from acquire.strategies.labels.votes import Votes, is_validation, log_lift, trusted_labels
+from acquire.strategies.labels.neighbours import Kernel, Neighbours, Surprises
+from acquire.strategies.labels.regression import NO_SPREAD, regress, softmax, usual_step
+from acquire.strategies.labels.votes import (
+    Votes,
+    is_drawn_at_random,
+    is_validation,
+    log_lift,
+    trusted_labels,
+    without_step,
+)
 
 MOST_FITTED = 12_000  # answered records that the belief is fitted to. It is then applied to all
 MOST_TRUSTED = 1000  # trusted labels in the regression
 BLOCK = 4096  # records whose chances are held at once
+DECISIVE = 3  # neighbours are told a record's leading vote, unless it is a near tie
 LEADERS = 3  # the classes of a record whose chances are kept
 
 
@@ -31,6 +40,7 @@ class Belief:
     classes: int
     steps: np.ndarray  # what a lone vote of each labeller adds to the log odds of its class
     borne_out: np.ndarray  # for each answer: the chance that it is right
+    pull: np.ndarray  # for each answer: what it added to the log odds of its class
     calibration: Calibration
 
     @property
@@ -44,26 +54,23 @@ class Belief:
 
 
 def fit_belief(job: Job) -> Belief:
-    if job.classes == 0:
-        return _fit_open(job)
-    if job.classes == 1:
+    if job.classes < 2:
         return _fit_open(job)
     known, votes = trusted_labels(job), Votes(job)
     model = _Model(job, votes, known)
     guess, leaders = np.empty(job.size, int), np.zeros((job.size, LEADERS))
-    borne_out = np.zeros(len(job.answers.record))
+    borne_out, pull = np.zeros((2, len(job.answers.record)))
+    pull[votes.answer] = votes.pull(np.arange(len(votes.answer)), model.plain, model.stated)
     for rows, chances in model.chances():
         guess[rows] = chances.argmax(axis=1)
         leaders[rows, : job.classes] = np.sort(chances, axis=1)[:, : -LEADERS - 1 : -1]
         cast, place = votes.on(rows)
         borne_out[votes.answer[cast]] = chances[place, votes.label[cast]]
-    if not model.has_neighbours:
-        is_blank = votes.count == 0
-        if not len(model.rows):
-            guess[is_blank] = NO_LABEL
+    if model.kernel is None:
+        guess[votes.count == 0] = NO_LABEL
     is_checked = (known != NO_LABEL) & (guess != NO_LABEL)
     doubt = (1 - leaders[:, 0]).clip(1e-6)
-    calibration = Calibration(doubt[is_checked], guess[is_checked] != known[is_checked])
+    calibration = Calibration(doubt[is_checked], (guess != known)[is_checked], ~is_drawn_at_random(job)[is_checked])
     corrected = calibration.correct(doubt)
     leaders[:, 0], leaders[:, 1:] = 1 - corrected, leaders[:, 1:] * (corrected / doubt)[:, None]
     record, label = job.answers.record, job.answers.label
@@ -71,7 +78,7 @@ def fit_belief(job: Job) -> Belief:
     borne_out = np.where(known[record] != NO_LABEL, label == known[record], borne_out)
     borne_out[label == NO_LABEL] = 0
     steps = model.plain.clip(0) * log_lift(votes.skill, 1 / job.classes)
-    return Belief(known, guess, leaders, votes.count, job.classes, steps, borne_out, calibration)
+    return Belief(known, guess, leaders, votes.count, job.classes, steps, borne_out, pull, calibration)
 
 
 def _fit_open(job: Job) -> Belief:
@@ -86,97 +93,96 @@ def _fit_open(job: Job) -> Belief:
     classes = max(constants.OPEN_CLASSES, local.max(initial=0) + 1)
     belief = fit_belief(replace(job, classes=classes, vectors=None, answers=replace(answers, label=local)))
     guess, is_voted = np.full(job.size, NO_LABEL), belief.votes > 0
-    guess[is_voted] = pairs[(first + belief.guess)[is_voted]] % width
+    # With no vote worth anything, the likeliest class may be one that nobody named.
+    named = np.diff(first, append=len(pairs))
+    guess[is_voted] = pairs[(first + np.where(belief.guess < named, belief.guess, 0))[is_voted]] % width
     return replace(belief, known=trusted_labels(job), guess=guess)
 
 
 class _Model:
-    """Fitted to the answered records, or to a sample of them."""
+    """Fitted to the answered records, or to a sample of them.
+
+    A record's log odds are a weighted sum of parts: each labeller's votes and stated confidence, the neighbours, and
+    the surprises in nearby trusted labels. No part of a record's own uses its trusted label.
+    """
 
     def __init__(self, job: Job, votes: Votes, known: np.ndarray) -> None:
         self.job, self.votes = job, votes
         self.rows = rows = _sample(job.seed, known != NO_LABEL, votes.count > 0)
-        truth = known[rows]
+        truth, is_held_out = known[rows], is_validation(job)[rows]
         is_known = truth != NO_LABEL
-        teaches = ~is_validation(job)[rows]
+        checked = np.flatnonzero(is_known)[:MOST_TRUSTED]
         self.plain = np.full(votes.labellers, constants.VOTE_WEIGHT)
         self.stated = np.full(votes.labellers, constants.STATED_WEIGHT)
-        self.scale = np.log(3 * (job.classes - 1))
-        self.near_weights = np.array([1, 2]) * constants.NEAR_WEIGHT * self.scale
+        self.near_weights = np.array(constants.NEAR_WEIGHTS)
+        self.surprise_weight = constants.SURPRISE_WEIGHT * usual_step(job.classes)
         self.bias = np.zeros(job.classes, np.float32)
-        self.has_neighbours = job.vectors is not None and bool(teaches.any())
+        self.centre = np.hstack([self.plain, self.stated, self.near_weights, self.surprise_weight])
+        self.kernel: Kernel | None = None
+        self.surprises: Surprises | None = None
 
-        told = softmax(1.5 * votes.tally(rows, self.plain, self.stated))
+        told = softmax(DECISIVE * votes.tally(rows, self.plain, self.stated))
         told[is_known] = np.arange(job.classes) == truth[is_known, None]
-        near = np.zeros_like(told)
-        if self.has_neighbours:
-            assert job.vectors is not None
+        near, surprise = np.zeros_like(told), np.zeros_like(told)
+        if job.vectors is not None and not is_held_out.all():
             self.kernel = Kernel(job.vectors, job.seed)
             points = self.kernel.points(rows)
-            self.base = (told[teaches].sum(axis=0) + 5) / np.float32(teaches.sum() + 5 * job.classes)
-            weights = np.where(is_known, constants.TRUSTED_WEIGHT, 1) * teaches
-            self.smoother = Smoother(self.kernel, points, weights, told - self.base)
-            near = self.smoother.left_out + self.base
-            near[~teaches & ~is_known] = 0
+            self.neighbours = Neighbours(self.kernel, points[~is_held_out], told[~is_held_out])
+            near[~is_held_out] = self.neighbours.left_out
+            near[is_held_out & is_known] = self.neighbours.at(points[is_held_out & is_known])
+        self._learn_skills(softmax(self._logits(rows, near, surprise)), truth)
 
-        cast, place = votes.on(rows)
-        chances = softmax(self._logits(rows, near))[place, votes.label[cast]]
-        without = chances * np.exp(-constants.VOTE_WEIGHT * votes.shared(cast))
-        without /= without + 1 - chances + 1e-9
-        votes.weigh_workers(
-            cast, np.where(is_known[place], truth[place] == votes.label[cast], without), is_known[place]
-        )
+        left_out = self._learn_weights(rows[checked], near[checked], surprise[checked], truth[checked])
+        taught = checked[~is_held_out[checked]]
+        if self.kernel is not None and len(taught):
+            missed = told[taught] - softmax(self._logits(rows[taught], near[taught], surprise[taught]))
+            self.surprises = Surprises(points[taught], missed)
+            surprise = self.surprises.at(points)
+            surprise[taught], surprise[is_held_out & ~is_known] = self.surprises.left_out, 0
+            left_out = self._learn_weights(rows[checked], near[checked], surprise[checked], truth[checked])
+        self.fitted = self._logits(rows, near, surprise)
+        self.fitted[checked] = left_out
 
-        checked = np.flatnonzero(is_known)[:MOST_TRUSTED]
-        one, none = np.eye(votes.labellers), np.zeros(votes.labellers)
-        parts = [votes.tally(rows[checked], each, none) for each in one]
-        parts += [votes.tally(rows[checked], none, each) for each in one]
-        has_vote = votes.count[rows[checked], None] > 0
-        parts += [near[checked] * has_vote, near[checked] * ~has_vote]
-        centre = np.concatenate([self.plain, self.stated, self.near_weights])
-        spread = constants.WEIGHT_SPREAD * np.concatenate([self.plain, self.plain * 0.7, self.near_weights])
-        self._take(*regress(parts, truth[checked], centre, spread))
-        self.fitted = self._logits(rows, near)
-        self.surprises = None
-        taught = checked[teaches[checked]]
-        if self.has_neighbours and len(taught):
-            label = self.fitted.argmax(axis=1)
-            self.surprises = Surprises(points[taught], label[taught], told[taught] - softmax(self.fitted[taught]))
-            surprise = self.surprises.at(points, label)
-            surprise[taught] = self.surprises.left_out
-            self.first = self.plain, self.stated, self.near_weights, self.bias
-            weight = constants.NEAR_WEIGHT * self.scale
-            weights, bias = regress(
-                [*parts, surprise[checked]], truth[checked], np.append(centre, weight), np.append(spread, 0.4 * weight)
-            )
-            self._take(weights[:-1], bias)
-            self.surprise_weight = float(weights[-1])
-            self.fitted = self._logits(rows, near) + self.surprise_weight * surprise
+    def _logits(self, rows: np.ndarray, near: np.ndarray, surprise: np.ndarray) -> np.ndarray:
+        near_weight = np.where(self.votes.count[rows] > 0, *self.near_weights).astype(np.float32)[:, None]
+        voted = self.votes.tally(rows, self.plain, self.stated)
+        return voted + near_weight * near + self.surprise_weight * surprise + self.bias
 
-    def _take(self, weights: np.ndarray, bias: np.ndarray) -> None:
-        self.plain, self.stated, self.near_weights = np.split(weights, [len(self.plain), 2 * len(self.plain)])
-        if self.job.vectors is not None:
-            self.bias = bias.astype(np.float32)
+    def _learn_skills(self, chances: np.ndarray, truth: np.ndarray) -> None:
+        votes = self.votes
+        cast, place = votes.on(self.rows)
+        chance = chances[place, votes.label[cast]].astype(float)
+        without = without_step(chance, votes.pull(cast, self.plain, self.stated))
+        votes.learn_skills(cast, np.where(truth[place] != NO_LABEL, truth[place] == votes.label[cast], without))
 
-    def _logits(self, rows: np.ndarray, near: np.ndarray) -> np.ndarray:
-        weight = np.where(self.votes.count[rows] > 0, *self.near_weights).astype(np.float32)
-        return self.votes.tally(rows, self.plain, self.stated) + weight[:, None] * near + self.bias
+    def _learn_weights(self, rows: np.ndarray, near: np.ndarray, surprise: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """From these trusted records. Returns the log odds of each, had it been left out."""
+        votes, has_vote = self.votes, self.votes.count[rows, None] > 0
+        alone, none = np.eye(votes.labellers), np.zeros(votes.labellers)
+        parts = [votes.tally(rows, each, none) for each in alone] + [votes.tally(rows, none, each) for each in alone]
+        parts += [near * has_vote, near * ~has_vote, surprise]
+        spread = constants.WEIGHT_SPREAD * self.centre.clip(constants.VOTE_WEIGHT)
+        bias_spread = constants.CLASS_SPREAD if self.kernel is not None else NO_SPREAD
+        fit = regress(parts, truth, self.centre, spread, bias_spread)
+        self.plain, self.stated = fit.weights[:-3].reshape(2, votes.labellers)
+        self.near_weights, self.surprise_weight, self.bias = fit.weights[-3:-1], float(fit.weights[-1]), fit.bias
+        return fit.left_out
 
-    def chances(self):  # type: ignore[no-untyped-def]
+    def chances(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of records, and the chance of each class for each."""
         yield self.rows, softmax(self.fitted)
         is_left = np.ones(self.job.size, bool)
         is_left[self.rows] = False
         left = np.flatnonzero(is_left)
         for start in range(0, len(left), BLOCK):
             rows = left[start : start + BLOCK]
-            if not self.has_neighbours:
-                yield rows, softmax(self._logits(rows, np.zeros((len(rows), 1), np.float32)))
-                continue
-            points = self.kernel.points(rows)
-            logits = self._logits(rows, self.smoother.at(points) + self.base)
-            if self.surprises is not None:
-                logits += self.surprise_weight * self.surprises.at(points, logits.argmax(axis=1))
-            yield rows, softmax(logits)
+            near = surprise = np.zeros((len(rows), 1), np.float32)
+            if self.kernel is not None:
+                points = self.kernel.points(rows)
+                near = self.neighbours.at(points)
+                if self.surprises is not None:
+                    surprise = self.surprises.at(points)
+            yield rows, softmax(self._logits(rows, near, surprise))
 
 
 def _sample(seed: int, is_known: np.ndarray, is_voted: np.ndarray) -> np.ndarray:

@@ -7,17 +7,45 @@ from acquire.strategies.labels import constants
 from acquire.strategies.labels.job import Share
 
 LEVELS = np.linspace(-8, 6, 57)  # log odds of an error
-BENDS = np.arange(-6.0, 4.0, 1.5)  # where the correction may bend
+BEND_WIDTH = 1.5
+BENDS = np.arange(-6.0, 4.0, BEND_WIDTH)  # where the correction may bend
 DRAWS = 1000
 NEWTON_STEPS = 12
 ENDS = (0.05, 0.95)
 
-# Each column is one way in which the belief may be off, at the size that the prior gives it.
-_SHAPES = np.column_stack([
-    np.full(len(LEVELS), constants.SHIFT_SPREAD),
-    constants.SLOPE_SPREAD * (LEVELS + 1),
-    constants.BEND_SPREAD * np.exp(-(((LEVELS[:, None] - BENDS) / 1.5) ** 2)),
-])  # fmt: skip
+
+def _prior(blind_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds of an error, and a column for each way in which they may be off.
+
+    There is a row for each level, and then again for the records that routing chose: one that was chosen for its
+    doubt, and now looks sure, is less to be trusted than one that always did.
+    """
+    blind = logit(blind_share) + constants.BLIND_SLOPE * (LEVELS - logit(blind_share))
+    centre = np.logaddexp(constants.SLOPE * LEVELS, blind)
+    common = np.column_stack(
+        [
+            np.full(len(LEVELS), constants.SHIFT_SPREAD),
+            constants.SLOPE_SPREAD * centre,
+            constants.BLIND_SPREAD * np.exp(blind - centre),
+            *(constants.BEND_SPREAD * np.exp(-(((LEVELS - bend) / BEND_WIDTH) ** 2)) for bend in BENDS),
+        ]
+    )
+    chosen = constants.CHOSEN_SPREAD * np.column_stack([np.ones(len(LEVELS)), centre.clip(max=0)])
+    return np.tile(centre, 2), np.block([[common, np.zeros_like(chosen)], [common, chosen]])
+
+
+def _posterior(blind_share: float, seen: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """By Laplace's approximation: the log odds at each level, the ways they may be off, and the log evidence."""
+    centre, shapes = _prior(blind_share)
+    weights = np.zeros(shapes.shape[1])
+    for _ in range(NEWTON_STEPS):
+        chance = expit(centre + shapes @ weights)
+        firmness = (shapes.T * (seen * chance * (1 - chance))) @ shapes + np.eye(len(weights))
+        step = np.linalg.solve(firmness, shapes.T @ (wrong - seen * chance) - weights)
+        weights += step / max(1, np.abs(shapes @ step).max())
+    odds, root = centre + shapes @ weights, np.linalg.cholesky(firmness)
+    evidence = wrong @ odds - seen @ np.logaddexp(0, odds) - weights @ weights / 2 - np.log(np.diag(root)).sum()
+    return odds[: len(LEVELS)], shapes[: len(LEVELS)] @ np.linalg.inv(root).T, evidence
 
 
 def _log_odds(doubt: np.ndarray) -> np.ndarray:
@@ -29,32 +57,33 @@ def _counts(doubt: np.ndarray) -> np.ndarray:
     return np.bincount(level, minlength=len(LEVELS))
 
 
-class Calibration:
-    """A Bayesian logistic regression of being wrong on the doubt, by Laplace's approximation."""
+def share_of(draws: np.ndarray) -> Share:
+    return Share(*np.quantile(draws.clip(0, 1), [0.5, *ENDS]).tolist())
 
-    def __init__(self, doubt: np.ndarray, is_wrong: np.ndarray) -> None:
-        seen, wrong = _counts(doubt), _counts(doubt[is_wrong])
-        weights = np.zeros(_SHAPES.shape[1])
-        for _ in range(NEWTON_STEPS):
-            chance = expit(LEVELS + _SHAPES @ weights)
-            firmness = (_SHAPES.T * (seen * chance * (1 - chance))) @ _SHAPES + np.eye(len(weights))
-            step = np.linalg.solve(firmness, _SHAPES.T @ (wrong - seen * chance) - weights)
-            weights += step / max(1, np.abs(_SHAPES @ step).max())
-        self.corrected = np.maximum.accumulate(LEVELS + _SHAPES @ weights) + 1e-3 * LEVELS
-        self.spread = _SHAPES @ np.linalg.inv(np.linalg.cholesky(firmness)).T
+
+class Calibration:
+    """A Bayesian logistic regression of being wrong on the doubt, averaged over a usual job and a very clean one."""
+
+    def __init__(self, doubt: np.ndarray, is_wrong: np.ndarray, is_chosen: np.ndarray) -> None:
+        seen = np.concatenate([_counts(doubt[each]) for each in (~is_chosen, is_chosen)])
+        wrong = np.concatenate([_counts(doubt[each & is_wrong]) for each in (~is_chosen, is_chosen)])
+        fits = [_posterior(each, seen, wrong) for each in (constants.BLIND, constants.BLIND_IF_CLEAN)]
+        clean = expit(logit(constants.CLEAN) + fits[1][2] - fits[0][2])
+        noise = np.random.default_rng(0).standard_normal((DRAWS, fits[0][1].shape[1]))
+        usual_draws, clean_draws = (odds + noise @ spread.T for odds, spread, _ in fits)
+        self.draws = np.where(np.arange(DRAWS)[:, None] < clean * DRAWS, clean_draws, usual_draws)
+        mean = logit((1 - clean) * expit(fits[0][0]) + clean * expit(fits[1][0]))
+        self.corrected = np.maximum.accumulate(mean) + 1e-3 * LEVELS  # always rising, to keep the ranking
 
     def correct(self, doubt: np.ndarray) -> np.ndarray:
         return expit(np.interp(_log_odds(doubt), LEVELS, self.corrected))
 
     def errors(self, doubt: np.ndarray) -> np.ndarray:
         """Draws of the number of errors among records with these corrected doubts."""
-        rng = np.random.default_rng(0)
-        shifts = rng.standard_normal((DRAWS, self.spread.shape[1])) @ self.spread.T
-        before = np.interp(LEVELS, self.corrected, np.arange(len(LEVELS))).round().astype(int)
-        counts = _counts(doubt[(doubt > 0) & (doubt < 1)])
-        is_used = counts > 0
-        chances = expit(LEVELS + shifts[:, before])[:, is_used]
-        return rng.binomial(counts[is_used], chances).sum(axis=1) + np.sum(doubt >= 1)
+        before = expit(np.interp(_log_odds(doubt[(doubt > 0) & (doubt < 1)]), self.corrected, LEVELS))
+        counts = _counts(before)
+        chances = expit(self.draws[:, counts > 0])
+        return np.random.default_rng(0).binomial(counts[counts > 0], chances).sum(axis=1) + np.sum(doubt >= 1)
 
     def share_right(self, doubt: np.ndarray) -> Share:
         if not len(doubt):

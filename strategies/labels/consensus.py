@@ -88,7 +88,7 @@ def fit_standing(job: Job, method: str) -> Standing:
     if method != "auto":
         belief = _with_labels(earlier or job, belief, _OTHERS[method](earlier or job, belief))
     if earlier is not None:
-        audit = Audit(job, belief.label, belief.doubt, belief.known != NO_LABEL)
+        audit = Audit(job, belief.label, belief.doubt)
         belief = replace(belief, known=trusted_labels(job))
     label, confidence = belief.label, 1 - belief.doubt
     is_answered = (belief.votes > 0) | (belief.known != NO_LABEL)

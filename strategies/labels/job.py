@@ -70,6 +70,9 @@ class Job:
     needs_validation: bool = False  # the model has no records to be scored on but those that are bought here
     seed: int = 0
     most_waits: int = 5  # rounds that may ask a slow labeller, the earlier ones included
+    # Records x labellers: how many answers each may give in all, even if it cannot be asked now. By default, those
+    # given and those allowed. What is said of the labels depends on this, and never on `allowed`.
+    most: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from acquire.strategies.labels import constants
-from acquire.strategies.labels.basket import Basket
+from acquire.strategies.labels.basket import Basket, money_left
 from acquire.strategies.labels.belief import Belief
 from acquire.strategies.labels.job import NO_LABEL, Job, Purpose
 from acquire.strategies.labels.routing import cheapest_trusted
 from acquire.strategies.labels.votes import is_validation
 
 
-def _order(job: Job, belief: Belief) -> np.ndarray:
+def _order(job: Job) -> np.ndarray:
     """One order for all labellers, so that they see the same records."""
     return np.random.default_rng([job.seed, Purpose.PILOT]).permutation(job.size)
 
@@ -21,8 +21,9 @@ def _has_answered(job: Job, labeller: int) -> np.ndarray:
     return found
 
 
-def add_validation(basket: Basket, job: Job, belief: Belief) -> None:
+def add_validation(basket: Basket, belief: Belief) -> None:
     """Drawn once, by a trusted labeller or else by the one that is likely best."""
+    job = basket.job
     is_drawn = is_validation(job)
     has_label = (belief.known != NO_LABEL) | (belief.votes > 0)
     candidates = np.flatnonzero(job.allowed.any(axis=0))
@@ -32,7 +33,7 @@ def add_validation(basket: Basket, job: Job, belief: Belief) -> None:
     best = max(trusted, key=lambda each: np.count_nonzero(job.allowed[:, each]), default=None)
     if best is None:
         best = max(candidates, key=lambda each: (belief.steps[each], job.labellers[each].price))
-    order = _order(job, belief)
+    order = _order(job)
     order = order[(job.allowed[order, best] > 0) & (belief.known[order] == NO_LABEL)]
     least = min(constants.VALIDATION_LEAST, basket.affordable(best, basket.money / 2))
     count = max(basket.affordable(best, constants.VALIDATION_PART * job.budget), least, 1)
@@ -40,9 +41,12 @@ def add_validation(basket: Basket, job: Job, belief: Belief) -> None:
     basket.add(best, order[:count], Purpose.VALIDATION, count / max(len(order), 1))
 
 
-def add_pilot(basket: Basket, job: Job, belief: Belief, money: float) -> None:
-    """For each labeller that has not been asked yet. `money` is what the whole job is likely to cost."""
-    order, trusted = _order(job, belief), cheapest_trusted(job)
+def add_pilot(basket: Basket, belief: Belief) -> None:
+    """For each labeller that has not been asked yet."""
+    job = basket.job
+    dearest = job.size * max((each.price for each in job.labellers), default=0)
+    money = min(money_left(job), dearest * (1 if job.target is None else constants.LIKELY_COST))
+    order, trusted = _order(job), cheapest_trusted(job)
     was_asked = np.bincount(job.picks.labeller, minlength=len(job.labellers)) + basket.counts > 0
     for place, each in enumerate(job.labellers):
         rows = order[(basket.allowed[order, place] > 0) & (belief.known[order] == NO_LABEL)]

@@ -1,10 +1,11 @@
 """Multinomial logistic regression with a few weights that all classes share, and a Gaussian prior."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from acquire.strategies.labels import constants
-
 MOST_STEPS = 20
+NO_SPREAD = 1e-3
 CLOSE_ENOUGH = 0.01  # in log likelihood
 
 
@@ -13,15 +14,27 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return chances / chances.sum(axis=1, keepdims=True)
 
 
+def usual_step(classes: int) -> float:
+    """What a vote that is right three times in four adds to the log odds of its class."""
+    return float(np.log(3 * (classes - 1)))
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: np.ndarray
+    bias: np.ndarray  # of each class
+    left_out: np.ndarray  # records x classes: about what its log odds would be, had each record not been fitted to
+
+
 def regress(
-    parts: list[np.ndarray], truth: np.ndarray, centre: np.ndarray, spread: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    parts: list[np.ndarray], truth: np.ndarray, centre: np.ndarray, spread: np.ndarray, bias_spread: float = NO_SPREAD
+) -> Fit:
     """The likeliest weight of each part (records x classes) and bias of each class, by Newton's method."""
     stack, rows = np.stack(parts), np.arange(len(truth))
     size, classes = len(parts), stack.shape[2]
     flat = stack.reshape(size, len(truth) * classes)
     centre = np.append(centre, np.zeros(classes))
-    firmness = np.append(spread, np.full(classes, constants.CLASS_SPREAD)) ** -2.0
+    firmness = np.append(spread, np.full(classes, bias_spread)) ** -2.0
 
     def at(weights: np.ndarray) -> tuple[float, np.ndarray]:
         short = weights.astype(np.float32)
@@ -38,10 +51,13 @@ def regress(
         means = np.vstack([weighted.sum(axis=2), chances.T])
         across = weighted.sum(axis=1)
         squares = np.block([[weighted.reshape(flat.shape) @ flat.T, across], [across.T, np.diag(chances.sum(axis=0))]])
-        step = np.linalg.solve(squares - means @ means.T + np.diag(firmness), slope)
+        covariance = np.linalg.inv(squares - means @ means.T + np.diag(firmness))
+        step = covariance @ slope
         while step @ slope > CLOSE_ENOUGH and (tried := at(weights - step))[0] > loss:
             step /= 2
         if step @ slope <= CLOSE_ENOUGH:
             break
         weights, (loss, chances) = weights - step, tried
-    return weights[:size], weights[size:]
+    without = weights + np.hstack([np.einsum("prc,rc->rp", stack, missed), missed]) @ covariance
+    left_out = np.einsum("prc,rp->rc", stack, without[:, :size].astype(np.float32)) + without[:, size:]
+    return Fit(weights[:size], weights[size:].astype(np.float32), left_out)

@@ -13,6 +13,7 @@ import numpy as np
 from acquire.strategies.labels import constants
 from acquire.strategies.labels.belief import Belief
 from acquire.strategies.labels.job import NO_LABEL, Job
+from acquire.strategies.labels.votes import is_validation
 
 MOST_AT_ONCE = 3  # answers of one labeller on one record
 MOST_SAMPLED = 2000  # records from which the price of an error is found
@@ -56,9 +57,10 @@ def outcomes(leaders: np.ndarray, classes: int, step: np.ndarray) -> tuple[np.nd
 class Ways:
     """What could be done for each of some records."""
 
-    def __init__(self, job: Job, belief: Belief, rows: np.ndarray, trusted: np.ndarray) -> None:
+    def __init__(self, job: Job, belief: Belief, rows: np.ndarray, trusted: np.ndarray, is_last: bool) -> None:
         self.doubt, self.trusted = belief.doubt[rows], trusted[rows]
         self.trusted_price = np.array([*(each.price for each in job.labellers), np.inf])[self.trusted]
+        self.later_price = np.full(len(rows), np.inf) if is_last else self.trusted_price
         self.screens = []
         votes, leaders = belief.votes[rows], np.ascontiguousarray(belief.leaders[rows].T)
         for place, each in enumerate(job.labellers):
@@ -83,9 +85,9 @@ class Ways:
         least = np.minimum(staying, self.trusted_price)
         for place, count, price, chance, after in self.screens:
             later = loss(after)
-            total = price + (chance * np.minimum(later, self.trusted_price)).sum(axis=0)
+            total = price + (chance * np.minimum(later, self.later_price)).sum(axis=0)
             better = np.flatnonzero(total < least * (1 - 1e-6))
-            follows, likely = (later > self.trusted_price)[:, better], chance[:, better]
+            follows, likely = (later > self.later_price)[:, better], chance[:, better]
             least[better], labeller[better], answers[better] = total[better], place, count
             cost[better] = price[better] + (likely * np.where(follows, self.trusted_price[better], 0)).sum(axis=0)
             doubt[better] = (likely * np.where(follows, 0, after[:, better])).sum(axis=0)
@@ -93,16 +95,16 @@ class Ways:
 
 
 class Router:
-    """Plans for the records that have no trusted label."""
+    """Plans for the records that have no trusted label. In a last round, no answer can follow another."""
 
-    def __init__(self, job: Job, belief: Belief, rows: np.ndarray) -> None:
-        self.job, self.belief, self.trusted = job, belief, cheapest_trusted(job)
-        self.rows = rows[belief.known[rows] == NO_LABEL]
+    def __init__(self, job: Job, belief: Belief, is_last: bool = False) -> None:
+        self.job, self.belief, self.trusted, self.is_last = job, belief, cheapest_trusted(job), is_last
+        self.rows = np.flatnonzero((belief.known == NO_LABEL) & ~is_validation(job))
         sample = self.rows
         if len(sample) > MOST_SAMPLED:
             by_doubt = sample[np.argsort(belief.doubt[sample], kind="stable")]
             sample = by_doubt[((np.arange(MOST_SAMPLED) + 0.5) * len(sample) / MOST_SAMPLED).astype(int)]
-        self.sample = Ways(job, belief, sample, self.trusted)
+        self.sample = Ways(job, belief, sample, self.trusted, is_last)
         self.stands_for = len(self.rows) / max(len(sample), 1)
         prices = [each.price for each in job.labellers if each.price > 0] or [1.0]
         self.price_range = min(prices) / 2, max(prices) / constants.LEAST_DOUBT
@@ -112,16 +114,24 @@ class Router:
         plan = self.sample.plan(error_price)
         return self.stands_for * plan.cost.sum(), self.stands_for * plan.doubt.sum()
 
-    def least_price(self, is_enough: Callable[[float, float], bool]) -> float:
-        """The least price of an error at which the outlook is enough, or else the highest that makes sense."""
+    def prices_to_spend(self, money: float) -> tuple[float, float]:
+        return self._bracket(lambda price: self.outlook(price)[0] >= money)
+
+    def price_to_leave(self, errors: float) -> float:
+        return self._bracket(lambda price: self.outlook(price)[1] <= errors)[1]
+
+    def _bracket(self, is_enough: Callable[[float], bool]) -> tuple[float, float]:
+        """A price of an error that is just too low, and one just enough or else the highest that makes sense."""
         low, high = self.price_range
         for _ in range(HALVINGS):
             middle = float(np.sqrt(low * high))
-            low, high = (low, middle) if is_enough(*self.outlook(middle)) else (middle, high)
-        return high
+            low, high = (low, middle) if is_enough(middle) else (middle, high)
+        return low, high
 
     def plan(self, error_price: float) -> Plan:
         """For `rows`."""
         blocks = np.array_split(self.rows, len(self.rows) // BLOCK + 1)
-        plans = [vars(Ways(self.job, self.belief, rows, self.trusted).plan(error_price)) for rows in blocks]
+        plans = [
+            vars(Ways(self.job, self.belief, rows, self.trusted, self.is_last).plan(error_price)) for rows in blocks
+        ]
         return Plan(**{name: np.concatenate([each[name] for each in plans]) for name in plans[0]})

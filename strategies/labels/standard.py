@@ -27,12 +27,17 @@ def standardise(job: Job) -> Standard:
     answers = Answers(**{name: _typed(name, each) for name, each in vars(job.answers).items()})
     picks = Picks(**{name: _typed(name, each) for name, each in vars(job.picks).items()})
     allowed = np.asarray(job.allowed, int).reshape(job.size, len(terms))
+    if job.most is None:
+        given = np.bincount(answers.record * len(terms) + answers.labeller, minlength=allowed.size)
+        most = allowed.clip(0) + given.reshape(allowed.shape)
+    else:
+        most = np.asarray(job.most, int).reshape(allowed.shape)
 
     def rank(place: int) -> tuple[float, ...]:
         """Labellers on the same terms are told apart by their work."""
         each, is_own = terms[place], answers.labeller == place
         work = (answers.record[is_own] + 1) @ (answers.label[is_own] + 2)
-        return each.trusted, each.price, each.slow, each.fee, each.min_order, allowed[:, place].sum(), work
+        return each.trusted, each.price, most[:, place].sum(), work, each.fee, each.min_order, each.slow
 
     order = np.array(sorted(range(len(terms)), key=rank), int)
     place = np.argsort(order)
@@ -42,6 +47,7 @@ def standardise(job: Job) -> Standard:
         job,
         labellers=[terms[each] for each in order],
         allowed=allowed[:, order],
+        most=most[:, order],
         answers=Answers(**{name: each[oldest_first] for name, each in vars(answers).items()}),
         picks=replace(picks, labeller=place[picks.labeller]),
         budget=in_units(job.budget),

@@ -9,11 +9,14 @@ from acquire.strategies.labels.job import NO_LABEL, Job, Purpose
 SKILLS = np.linspace(0.0125, 0.9875, 40)  # the values that a skill is tried at
 
 
+def is_trusted(job: Job) -> np.ndarray:
+    return np.array([each.trusted for each in job.labellers], bool)
+
+
 def trusted_labels(job: Job) -> np.ndarray:
     """For each record, the last that a trusted labeller gave."""
     answers, known = job.answers, np.full(job.size, NO_LABEL)
-    is_trusted = np.array([each.trusted for each in job.labellers], bool)
-    latest_first = np.flatnonzero(is_trusted[answers.labeller] & (answers.label != NO_LABEL))[::-1]
+    latest_first = np.flatnonzero(is_trusted(job)[answers.labeller] & (answers.label != NO_LABEL))[::-1]
     records, places = np.unique(answers.record[latest_first], return_index=True)
     known[records] = answers.label[latest_first[places]]
     return known
@@ -25,15 +28,22 @@ def is_validation(job: Job) -> np.ndarray:
     return found
 
 
+def is_drawn_at_random(job: Job) -> np.ndarray:
+    """For a trusted labeller, whatever its answers had been."""
+    found = np.zeros(job.size, bool)
+    found[job.picks.record[is_trusted(job)[job.picks.labeller] & (job.picks.purpose != Purpose.ROUTED)]] = True
+    return found
+
+
 def expected_skills(job: Job) -> np.ndarray:
     """For each labeller, before its answers are seen. Of two that give one answer each, the dearer is likely better."""
     prices = np.array([each.price if not each.trusted else 0 for each in job.labellers], float)
-    asked = np.bincount(job.answers.labeller * job.size + job.answers.record, minlength=job.allowed.size)
-    is_single = (job.allowed.T + asked.reshape(-1, job.size)).max(axis=1, initial=0) <= 1
+    assert job.most is not None
+    is_single = job.most.max(axis=0, initial=0) <= 1
     is_ranked = (prices > 0) & is_single
     lead = np.zeros(len(prices))
     if is_ranked.any():
-        lead[is_ranked] = np.log(prices[is_ranked] / prices[is_ranked].min())
+        lead[is_ranked] = np.log(prices[is_ranked] / prices[is_ranked].min()).round()  # metered prices drift
     return expit(logit(constants.SKILL) + constants.DEARER_IS_BETTER * lead)
 
 
@@ -42,16 +52,31 @@ def log_lift(skill: np.ndarray, guess: np.ndarray | float) -> np.ndarray:
     return np.log1p(skill / ((1 - skill) * guess))
 
 
-def skill_likelihoods(group: np.ndarray, groups: int, support: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Groups x SKILLS: the log likelihood of answers whose classes are `support` times as likely as guessed."""
-    return np.stack([np.bincount(group, weight * np.log1p(each * (support - 1)), groups) for each in SKILLS], axis=1)
+def skill_evidence(support: np.ndarray) -> np.ndarray:
+    """Answers x SKILLS: the log likelihood of answers whose classes are `support` times as likely as guessed."""
+    return np.log1p(SKILLS.astype(np.float32) * (support[:, None] - 1).astype(np.float32))
 
 
-def skill_posteriors(likelihoods: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    hits = constants.SKILL_WEIGHT * expected[:, None]
-    logs = likelihoods + (hits - 1) * np.log(SKILLS) + (constants.SKILL_WEIGHT - hits - 1) * np.log1p(-SKILLS)
+def sums_by(group: np.ndarray, groups: int, rows: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(group, column, groups) for column in rows.T])
+
+
+def skill_chances(likelihoods: np.ndarray, expected: np.ndarray, firmness: float) -> np.ndarray:
+    """Of each of SKILLS, under a beta prior that weighs as `firmness` answers."""
+    hits = firmness * expected[:, None]
+    logs = likelihoods + (hits - 1) * np.log(SKILLS) + (firmness - hits - 1) * np.log1p(-SKILLS)
     chances = np.exp(logs - logs.max(axis=1, keepdims=True))
     return chances / chances.sum(axis=1, keepdims=True)
+
+
+def mean_skills(likelihoods: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return skill_chances(likelihoods, expected, constants.SKILL_WEIGHT) @ SKILLS
+
+
+def without_step(chance: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The chance of a class, were its log odds lower by `step`."""
+    lower = chance * np.exp(-step)
+    return lower / (lower + (1 - chance) + 1e-12)
 
 
 class Votes:
@@ -59,8 +84,7 @@ class Votes:
 
     def __init__(self, job: Job) -> None:
         answers, self.labellers = job.answers, len(job.labellers)
-        is_trusted = np.array([each.trusted for each in job.labellers], bool)
-        places = np.flatnonzero(~is_trusted[answers.labeller] & (answers.label != NO_LABEL))
+        places = np.flatnonzero(~is_trusted(job)[answers.labeller] & (answers.label != NO_LABEL))
         self.answer = places[np.argsort(answers.record[places], kind="stable")]
         self.record, self.labeller = answers.record[self.answer], answers.labeller[self.answer]
         self.label, self.classes = answers.label[self.answer], job.classes
@@ -71,9 +95,13 @@ class Votes:
         self.count = np.bincount(self.record, minlength=job.size)
         self.start = np.cumsum(self.count) - self.count
         self.stated = self._ranks(answers.confidence[self.answer])
-        self.expected = expected_skills(job)
-        self.skill = self.expected.copy()  # of each labeller
-        self.weight = log_lift(self.skill, 1 / self.classes)[self.labeller]
+        said = np.bincount(self.labeller * self.classes + self.label, minlength=self.labellers * self.classes)
+        said = said.reshape(self.labellers, self.classes) + 1.0
+        self.habit = (said / said.sum(axis=1, keepdims=True))[
+            self.labeller, self.label
+        ]  # how often it names that class
+        self.skill = expected_skills(job)  # of each labeller
+        self.weight = log_lift(self.skill[self.labeller], self.habit)
 
     def _ranks(self, confidence: np.ndarray) -> np.ndarray:
         """From -1 to 1 within each labeller, since stated confidences are seldom true chances. 0 for none."""
@@ -90,30 +118,30 @@ class Votes:
         place = np.repeat(np.arange(len(rows)), count)
         return np.arange(len(place)) + (self.start[rows] - np.cumsum(count) + count)[place], place
 
-    def shared(self, votes: np.ndarray) -> np.ndarray:
-        """Their weights, less what they have in common with the other votes on their records."""
-        return self.weight[votes] * self.count[self.record[votes]] ** -constants.OVERLAP
+    def pull(self, votes: np.ndarray, plain: np.ndarray, stated: np.ndarray) -> np.ndarray:
+        """What each adds to its class's log odds, given each labeller's weights for a vote and its confidence."""
+        labeller, company = self.labeller[votes], self.count[self.record[votes]]
+        alone = self.weight[votes] * (plain[labeller] + stated[labeller] * self.stated[votes])
+        return alone * company**-constants.OVERLAP
 
     def tally(self, rows: np.ndarray, plain: np.ndarray, stated: np.ndarray) -> np.ndarray:
-        """Rows x classes: the votes' sum, given each labeller's weights for a vote and for its stated confidence."""
+        """Rows x classes: the sum of the pulls."""
         votes, place = self.on(rows)
-        labeller = self.labeller[votes]
-        weight = self.shared(votes) * (plain[labeller] + stated[labeller] * self.stated[votes])
+        weight = self.pull(votes, plain, stated)
         sums = np.bincount(place * self.classes + self.label[votes], weight, len(rows) * self.classes)
         return sums.reshape(len(rows), self.classes).astype(np.float32)
 
-    def weigh_workers(self, votes: np.ndarray, borne_out: np.ndarray, is_known: np.ndarray) -> None:
-        """Learn the skills from `borne_out`: the chance that each of these votes is right, on all other evidence."""
-        workers, labeller = len(self.employer), self.labeller[votes]
-        pair = labeller * self.classes + self.label[votes]
-        said = np.bincount(pair, minlength=self.labellers * self.classes).reshape(-1, self.classes) + 1.0
-        guess = (said / said.sum(axis=1, keepdims=True)).ravel()[pair]
-        likelihoods = skill_likelihoods(self.worker[votes], workers, borne_out / guess, np.ones(len(votes)))
-        together = np.zeros((self.labellers, len(SKILLS)))
-        np.add.at(together, self.employer, likelihoods)
-        level = skill_posteriors(together, self.expected) @ SKILLS
-        own = skill_posteriors(likelihoods, level[self.employer]) @ SKILLS
-        # Agreement flatters labellers that err together, so it only ranks the workers of one labeller.
-        chance = 1 / self.classes
-        lead = log_lift(own, chance) / log_lift(level, chance)[self.employer]
-        self.weight = log_lift(self.skill, chance)[self.labeller] * lead[self.worker]
+    def learn_skills(self, votes: np.ndarray, borne_out: np.ndarray) -> None:
+        """From `borne_out`: the chance that each of these votes is right, on all other evidence."""
+        evidence = skill_evidence(borne_out / self.habit[votes])
+        by_worker = sums_by(self.worker[votes], len(self.employer), evidence)
+        agreed = mean_skills(sums_by(self.employer, self.labellers, by_worker), self.skill)
+        own = mean_skills(by_worker, agreed[self.employer])[self.worker]
+        # A vote that helped to set its own weight would count twice.
+        own[votes] = mean_skills(by_worker[self.worker[votes]] - evidence, agreed[self.labeller[votes]])
+        # Agreement flatters labellers that err together. So it can lower a labeller's skill, but only rank its workers.
+        self.skill = np.minimum(self.skill, agreed)
+        lift = log_lift(own, 1 / self.classes)
+        counts = np.bincount(self.labeller, minlength=self.labellers)
+        lead = lift * counts[self.labeller] / np.bincount(self.labeller, lift, self.labellers)[self.labeller]
+        self.weight = log_lift(self.skill[self.labeller], self.habit) * lead

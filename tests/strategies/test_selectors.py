@@ -12,6 +12,7 @@ def test_entropy_and_least_confidence_differ():
     chances = [[0.5, 0.5, 0], [0.6, 0.2, 0.2], [1, 0, 0]]
     assert select("entropy", 3, probabilities=chances).tolist() == [1, 0, 2]
     assert select("least-confidence", 3, probabilities=chances).tolist() == [0, 1, 2]
+    assert select("margin", 3, probabilities=[[0.4, 0.3, 0.3], [0.5, 0.5, 0], [0.1, 0.8, 0.1]]).tolist() == [1, 0, 2]
 
 
 @given(st.integers(0, 1000))

@@ -25,7 +25,7 @@ SELLERS = st.fixed_dictionaries(
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(
     sellers=st.lists(SELLERS, min_size=1, max_size=3),
-    size=st.sampled_from([1, 5, 80]),
+    size=st.sampled_from([0, 1, 5, 80]),
     classes=st.sampled_from([1, 2, 5, 200]),
     budget=st.sampled_from([0, 0.6, 8, 1000]),
     goal=st.sampled_from([{}, {"target": 0.9}, {"target": 1.0}, {"aim": "model", "needs_validation": True}]),
@@ -36,7 +36,8 @@ def test_a_job_ends_within_its_terms(make_world, sellers, size, classes, budget,
     world = make_world([make_world.Seller(**each) for each in sellers], size, classes)
     job, last = world.play(replace(world.job(budget, **goal), **lacks), method)  # which checks the money and the orders
 
-    found = fit_consensus(job, method)
+    most = world.job(0).allowed
+    found = fit_consensus(replace(job, allowed=most * 0, most=most), method)  # with no labeller at hand
     for name, values in vars(found).items():
         np.testing.assert_array_equal(values, getattr(last.consensus, name))
     assert ((found.confidence >= 0) & (found.confidence <= 1)).all()
