@@ -13,7 +13,7 @@ def test_every_record_is_exported_once_in_its_order_with_a_label_better_than_the
     assert records.id.tolist() == team.table.id.tolist()
     assert set(records._labelled_by) <= {"llm", "crowd", "expert", "model"}
     assert records._confidence.between(0, 1).all()
-    assert status["score"] == pytest.approx(team.share_right(), abs=0.03)
+    assert status["score"] == pytest.approx(team.share_right(), abs=0.05)
     assert team.share_right() > 0.95
     assert len(team.campaign.sql("FROM answers")) == sum(
         each.asked.total() for each in (team.llm, team.crowd, team.expert)

@@ -49,6 +49,7 @@ class LabelJob:
             vectors=records.vectors,
             labellers=[self._paced(offer.terms) for offer in offers.values()] + given,
             allowed=self._allowed(offers),
+            most=self._most(offers),
             answers=answers,
             picks=picks,
             budget=spent + left,
@@ -217,6 +218,15 @@ class LabelJob:
                     left *= stored.is_from(labeller.source)
                 allowed[self.records.owned :, number] = left[numbers]
         return allowed
+
+    def _most(self, offers: Mapping[str, Offer]) -> np.ndarray:
+        """How many answers each labeller may give on each record in all, whether or not it is connected."""
+        most = np.zeros((self.records.size, len(self.names)), np.int16)
+        for number, name in enumerate(offers):
+            labeller = self.view.rules.labellers[name]
+            takes = self.view.stored.is_from(labeller.source)[self.records.numbers] if labeller.source else True
+            most[self.records.owned :, number] = np.where(takes, labeller.spec.most_per_record, 0)
+        return most
 
     def _paced(self, terms: labels.Labeller) -> labels.Labeller:
         """A limit on rounds makes each as dear as a wait."""
