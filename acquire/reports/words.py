@@ -16,7 +16,9 @@ class Amounts:
         self.currency = result.get("currency", "USD")
 
     def exactly(self, text: str) -> str:
-        return show(Decimal(text), self.currency)
+        """To the cent, but for a small amount. The ledger and `--json` keep every digit."""
+        amount = Decimal(text)
+        return show(round(amount, 2) if abs(amount) >= 1 else amount, self.currency)
 
     def roughly(self, text: str | None) -> str:
         return "unknown" if text is None else show(float(text), self.currency)

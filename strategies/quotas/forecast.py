@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acquire.strategies.quotas.problem import Plan, Quotas, Seller
-from acquire.strategies.quotas.programme import FAR_MORE, Programme
+from acquire.strategies.quotas.programme import FAR_MORE, Programme, cheapest
 from acquire.strategies.quotas.steps import DEFAULTS
 from acquire.strategies.samplers.arrays import Floats
 
@@ -48,16 +48,18 @@ def _scenarios(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int) -> 
         return np.array([plan.cost])
     count = int(np.clip(MOST_ENTRIES / (len(sellers) * len(quotas.held)), FEWEST_SCENARIOS, SCENARIOS))
     luck_rng, shares_rng = np.random.default_rng(seed).spawn(2)
-    costs = []
+    most = FAR_MORE * (plan.billed.sum() + 1) if len(plan.choices) else None
+    rests_on_a_guess, costs = any(count and math.isfinite(seller.evidence) for seller, count in blind), []
     for _ in range(count // 2):
         luck = luck_rng.standard_normal(len(quotas.held))
         doubts = shares_rng.standard_normal((len(sellers), len(quotas.needs)))
         for sign in (1, -1):
             drawn = [_with_drawn_shares(seller, quotas, sign * z) for seller, z in zip(sellers, doubts, strict=True)]
             held = quotas.held + _luck(quotas, drawn, plan, sign * luck)
-            most = FAR_MORE * (plan.billed.sum() + 1) if len(plan.choices) else None
-            programme = Programme(replace(quotas, held=held), drawn, most)
-            costs.append(programme.solve(plan.choices).cost)
+            if rests_on_a_guess:  # other shares may call for other sellers
+                costs.append(cheapest(replace(quotas, held=held), drawn).cost)
+            else:
+                costs.append(Programme(replace(quotas, held=held), drawn, most).solve(plan.choices).cost)
     return np.array(costs)
 
 

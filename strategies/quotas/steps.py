@@ -15,7 +15,7 @@ from acquire.strategies.samplers.arrays import Counts, Floats
 @dataclass(frozen=True)
 class PlannerConstants:
     least_saving: float = 0.01  # of the campaign's cost: agencies that save less are not waited for
-    wait_price: float = 0.03  # of the campaign's cost: what is worth spending on spare records to save one more wait
+    wait_price: float = 0.05  # of the campaign's cost: what is worth spending on spare records to save one more wait
     last_wait_price: float = 1  # the same, where one more wait would pass the deadline
     part: float = 0.5  # of the plan's instant records, bought before it is made again
     fee_part: float = 0.02  # of a seller's planned spend: where one more order costs more, all is ordered at once

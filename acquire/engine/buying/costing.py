@@ -16,6 +16,8 @@ from acquire.strategies.quotas.programme import cheapest
 from acquire.strategies.quotas.steps import without_waiting
 from acquire.vendors.live_source import LiveSource, OrderOption
 
+FAR_DEARER = 1.1
+
 
 @dataclass(frozen=True)
 class Costing:
@@ -35,24 +37,29 @@ class Costing:
 
 def cost_of(market: Market, need: Need, barred: Collection[str]) -> Costing | None:
     """It is None if the open orders are likely to bring all that is needed."""
-    unused = {option for option in market.options if option.group or market.is_slow(option)}
     if not market.calls_for_plan(need, barred):
-        return _by_sampler(market, need, unused | market.options_of(barred))
+        return _by_sampler(market, need, _closed(market, barred, used=()))
     planned = QuotaPlan.for_need(market, need, barred)
-    plan = planned.whole_plan
-    slow = planned.slow_sources(plan)
+    plan, slow = planned.whole_plan, planned.slow_sources(planned.whole_plan)
     if not plan.billed.any() and not plan.short.any() and market.accounts.open:
         return None
-    if planned.is_for_sampler(plan) or not planned.has_seen_every_group():
-        used = {source.name for source, billed in zip(market.sources, plan.billed, strict=True) if billed}
-        unused = {option for option in unused if option.source.name not in used}
-        if planned.is_for_sampler(plan):
-            unused |= {option for option in market.options if option.group}
-        found = _by_sampler(market, need, unused | market.options_of(barred))
-        found = found or _by_planner(market, planned, plan)
+    used = [source for source, billed in zip(market.sources, plan.billed, strict=True) if billed]
+    if not planned.has_seen_every_group():
+        found = _by_sampler(market, need, _closed(market, barred, used)) or _by_planner(market, planned, plan)
     else:
         found = _by_planner(market, planned, plan)
+        if planned.is_for_sampler(plan):
+            # The sampler's estimate is the finer, but does not know that a targeted order would end a run of bad luck.
+            closed = _closed(market, barred, used) | {option for option in market.options if option.group}
+            sampled = _by_sampler(market, need, closed)
+            found = sampled if sampled and sampled.cost <= FAR_DEARER * found.cost else found
     return replace(found, slow=slow, at_once=_at_once(market, need, barred, planned) if slow else math.inf)
+
+
+def _closed(market: Market, barred: Collection[str], used: Collection[LiveSource]) -> set[OrderOption]:
+    """The options that a sampler's estimate leaves out: the slow and the targeted, unless their source is `used`."""
+    special = {option for option in market.options if option.group or market.is_slow(option)}
+    return {option for option in special if option.source not in used} | market.options_of(barred)
 
 
 def _at_once(market: Market, need: Need, barred: Collection[str], planned: QuotaPlan) -> float:
