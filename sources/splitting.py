@@ -32,6 +32,10 @@ class Splitter:
         self.labels += labels
         self.accepted = True
 
+    def doubt(self, errors: Rows) -> None:
+        """A reply that has errors and no label may show a fault in the settings, as a rejection may."""
+        self.for_content += errors
+
     def reject(self, part: Rows, why: str, names_content: bool = False) -> None:
         self.note = why
         if len(part) > 1:

@@ -110,6 +110,8 @@ class LabelStudio(Source):
         if not answers and any(each["result"] and interface.label_in(each) is None for each in annotations):
             return Delivery([], done=False, note=f'People answer, but not under "{interface.control}". Check control.')
         if status not in ("completed", "failed") or awaited:
+            if skipped := sum(task.is_skipped and task.record in awaited for task in tasks):
+                note = f"{skipped:,} of its tasks were skipped, and wait for someone else"
             return Delivery(answers, done=False, note=note)
         # Until the order ends, a person may still fill in an answer that was left out.
         return Delivery(answers + _errors(tasks, order, interface), note=note)

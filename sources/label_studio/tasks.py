@@ -19,6 +19,7 @@ class Task:
         )
         valid = [each for each in made if each.get("last_action") != "rejected"]
         self.annotations = list({worker_of(each): each for each in valid}.values())  # each worker's last
+        self.is_skipped = len(made) < len(stored["annotations"])
         self.is_closed = stored["is_labeled"] and len(valid) == len(made)
 
     @property

@@ -158,8 +158,10 @@ def _labels(done: list[tuple[Order, Completion]]) -> tuple[Rows, Rows]:
     judge, suspects = Splitter([call.records or [] for call, _ in done], has_worked), []
     for call, completion in done:
         is_of_content = completion.rejection is Rejection.CONTENT
-        if completion.rows and has_worked:
+        if completion.has_labels:
             judge.accept(completion.rows)
+        elif completion.rows:
+            judge.doubt(completion.rows)
         elif completion.rejection and call.count == 1:
             judge.reject(call.records or [], completion.note, is_of_content)
         elif completion.rejection and (is_of_content or has_worked):

@@ -197,16 +197,17 @@ class OpenAI(Source):
                 splitter.note = str(error)
                 break
             done.append((call, completion))
-            if completion.has_labels:
-                self.has_labelled = True
             # A model that has never given a label is not likely to be stopped by one record.
-            is_hopeless = not self.has_labelled and (completion.rows or completion.rejection is Rejection.UNUSABLE)
+            is_hopeless = completion.rejection is Rejection.UNUSABLE and not self.has_labelled
             if completion.rejection and not completion.rows and not is_hopeless:
                 splitter.reject(part, completion.note, completion.rejection is Rejection.CONTENT)
                 continue
             splitter.note = completion.note or splitter.note
-            if completion.rows and not is_hopeless:
+            if completion.has_labels:
                 splitter.accept(completion.rows)
+                self.has_labelled = True
+            else:
+                splitter.doubt(completion.rows)
         rows = splitter.rows() + errors
         delivery = self._delivery(rows, done, splitter.note)
         return replace(delivery, cursor={"alone": still_alone(order.cursor, suspects, rows)})

@@ -224,7 +224,7 @@ def test_labels_arrive_over_time_and_deleting_the_rest_closes_the_order(studio, 
     ]
     for task in (untouched, skipped):
         delivery = source.poll(order, ticket)
-        assert (delivery.records, delivery.done) == (labels, False)
+        assert (delivery.records, delivery.done) == (labels, False) and "1 of its tasks were skipped" in delivery.note
         studio.delete(task)
     assert source.poll(order, ticket).done
 
@@ -449,7 +449,10 @@ def test_a_campaign_waits_for_people_and_pays_for_each_label_once(studio, cli, t
     """
     assert cli("run", "--yes", campaign=campaign, exits=4)["spent"] == "0.00"
     studio.annotate(studio.tasks()[0], "bad")
-    assert cli("run", "--yes", exits=4)["spent"] == "0.50"
+    studio.annotate(studio.tasks()[1], skips=True)
+    waiting = cli("run", "--yes", exits=4)
+    assert waiting["spent"] == "0.50" and "were skipped" in json.dumps(waiting)
+    studio.annotate(studio.tasks()[1], "good", by="bob")
     studio.annotate_all()
     records = [task["data"]["acquire_record"] for task in studio.tasks()]
     assert float(cli("run", "--yes")["spent"]) == 0.5 * len(set(records)) == 0.5 * len(studio.tasks())

@@ -287,6 +287,11 @@ def test_a_prompt_that_is_itself_filtered_or_gets_no_listed_label_is_blamed_on_n
     assert opened(serve(model).url, labels=["good", "bad"]).fetch(order).records == []
 
 
+def test_a_last_record_that_gets_no_listed_label_is_given_up(serve):
+    (row,) = opened(serve(model).url, labels=["good", "bad"]).fetch(to_label("meh")).records
+    assert "is not one of" in row["error"]
+
+
 def test_credit_that_runs_out_is_blamed_on_no_record(serve):
     server = serve(
         lambda request: refusal("Your credit balance is too low.") if server.requests[1:] else model(request)

@@ -283,3 +283,24 @@ def test_no_row_is_sold_twice_across_groups_that_overlap_and_runs(opened, seed):
             sold += ids(delivery)
         assert source.left([WOMEN]) == [50 - sum(id < 50 for id in sold)]
     assert sorted(sold) == list(range(200))
+
+
+def test_a_campaign_with_no_id_targets_bands_and_buys_no_row_twice_across_runs(cli, tmp_path):
+    rows = ", ".join(f"({n}, '{'F' if n % 4 else 'M'}', {20 + n % 50})" for n in range(200))
+    table = "CREATE TABLE people (number int PRIMARY KEY, sex text, age int)"
+    execute(f"sqlite:///{tmp_path}/shop.db", table, f"INSERT INTO people VALUES {rows}")
+    campaign = """
+        budget = 100
+        [sources.warehouse]
+        type = "sql"
+        url = "sqlite:///shop.db"
+        table = "people"
+        price = 0.1
+        premium = 0
+        [[require]]
+        count = 40
+        each = { age = ["20-29"] }
+    """
+    assert cli("run", "--yes", campaign=campaign)["queries"] == 40
+    assert cli("run", "--yes", campaign=campaign + '[[require]]\ncount = 50\neach = { sex = ["M"] }')["queries"] == 80
+    assert cli("sql", "--query", "SELECT count(DISTINCT number) AS rows FROM records") == [{"rows": 80}]

@@ -80,6 +80,9 @@ class Receiver:
         except Exception as error:  # whatever a vendor sends, what was paid for is kept
             note, raw = f"The reply could not be read: {error}", delivery.raw or delivery.records
             return self._without_delivery(option, order, Reply(Answer.UNKNOWN, note=note, raws=(raw,)))
+        if order.ticket and (note := self._fit_to_keep(delivery.note)) != order.note:  # why it may be waited for
+            order.note = note
+            self.journal.order(order)
         if order.ticket and order.delivered and order.task != "labels":
             self._look_for_corrections(option, order, delivery)
         is_done = delivery.done or order.ticket is None
