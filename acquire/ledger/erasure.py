@@ -13,7 +13,7 @@ from acquire.ledger.facts import EventRow, Outcome
 
 ERASED_TEXT = "(erased)"
 _NO_CONTENT = ("deliveries", "label_requests", "owned", "validation")  # what was paid for; the user's own columns
-_MESSAGES = {"order_changes": "note", "events": "message", "runs": "reason"}  # and every column called "error"
+_MESSAGES = ("note", "message", "reason", "error")  # columns of free text, in whatever table
 _DETAILS = ("runs", "plans")
 
 
@@ -59,8 +59,9 @@ def clear_messages(ledger: Ledger, mentions: Callable[[str], bool]) -> None:
         is_sentence = isinstance(value, str) and " " in value.strip()  # and not an amount, a state or a name
         return ERASED_TEXT if is_sentence and mentions(value) else value
 
-    for name, column in [*_MESSAGES.items(), *((name, "error") for name in _tables_with(ledger, "error"))]:
-        _replace(ledger, name, column, lambda text: ERASED_TEXT if mentions(text) else text)
+    for column in _MESSAGES:
+        for name in set(_tables_with(ledger, column)) - {"charges"}:  # whose reasons are words of ours
+            _replace(ledger, name, column, lambda text: ERASED_TEXT if mentions(text) else text)
     for name in _DETAILS:
         _replace(ledger, name, "detail", lambda text: json.dumps(cleared(json.loads(text))))
 

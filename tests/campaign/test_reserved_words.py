@@ -22,6 +22,7 @@ def test_dollars_are_refused_in_another_currency(project, currency, budget, keys
     assert f"is in dollars, and the campaign's currency is {currency}" in project.refusal()
 
 
+@pytest.mark.slow
 def test_the_sign_may_stand_for_the_campaigns_own_dollar(project):
     project.write(TEXT.format(budget='"$9"', currency="CAD", keys='price = "$1"'), a_csv="id\n1\n2\n")
     assert project.run()["spent"] == "2.00"

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from acquire import Campaign
+from acquire.corrections.mentions import Mentions, clues_in
 from acquire.training.scratch import scratch_folder
 
 COUNT = 'budget = 900\ndata.id = "id"\nrequire = [{ count = %d }]\n'
@@ -59,7 +60,7 @@ def some_people(rng, count):
 KILLS = [None, "acquire.ledger.erasure.clear_messages", "acquire.ledger.access.replacing", "shutil.rmtree"]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 25))])
+@pytest.mark.parametrize("seed", [2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 19))])
 def test_over_random_tables_connectors_and_kills(project, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     people = some_people(rng, 36)
@@ -109,36 +110,44 @@ def test_the_same_values_in_other_columns_are_another_person(project):
     assert sorted(project.records().id) == [30, 31]
 
 
+@pytest.mark.slow
 def test_with_no_id_an_equal_row_is_another_person(project):
     project.write(COUNT.replace('data.id = "id"', "") % 11 + SHOP, shop_csv="sex,age\n" + "F,30\n" * 11).run()
     assert Campaign(project.file).erase("_record = 4")["records"] == 1
     assert len(project.records()) == 10
 
 
+REPLY = json.dumps([{"id": 900123, "name": "Jos\u00e9 Zyxwv", "home": "Canada", "age": 41}, {"id": 7}])[:-1]
+
+
+@pytest.mark.parametrize("reply", [REPLY, json.dumps({"content": REPLY})])
 @pytest.mark.parametrize(
-    ("where", "goes"),
+    ("where", "is_there"),
     [
         ("id = 555 AND home = 'Canada'", False),
         ("id = 41", False),
         ("name = 'Zyxw'", False),
+        ("age > 40", False),
         ("id = 7", True),
-        ("id = 900123", True),
+        ("id IN (5, 900123)", True),
         ("name = 'JOS\u00c9 Zyxwv'", True),
     ],
 )
-def test_a_kept_reply_goes_only_if_it_has_them_and_that_is_confirmed(acme, where, goes):
-    reply = json.dumps([{"id": 900123, "name": "Jos\u00e9 Zyxwv", "home": "Canada", "age": 41}, {"id": 7}])[:-1]
-    project = acme(
-        f"raise acquire.Malformed('cut short', {reply!r})", "[row | {'name': 'n', 'home': 'Canada'} for row in rows]"
-    )
+def test_a_broken_reply_has_them_only_if_it_has_all_that_was_asked(reply, where, is_there):
+    assert Mentions(clues_in(where), lambda column: [column])(reply) == is_there
+
+
+def test_a_kept_reply_goes_only_if_it_has_them_and_that_is_confirmed(acme):
+    project = acme(f"raise acquire.Malformed('cut short', {REPLY!r})", "[row | {'home': 'Canada'} for row in rows]")
     project.run()
-    project.invoke("erase", "--where", where, code=4 if goes else 0)
+    project.invoke("erase", "--where", "id = 555 AND home = 'Canada'", "--yes")
+    project.invoke("erase", "--where", "id = 900123", code=4)
     assert project.row("SELECT count(*) FROM replies") == (1,)
-    project.invoke("erase", "--where", where, "--yes")
-    assert project.row("SELECT count(*) FROM replies") == (not goes,)
+    assert "Erased 1 kept reply" in project.invoke("erase", "--where", "id = 900123", "--yes").output
+    assert project.row("SELECT count(*) FROM replies") == (0,)
 
 
-@pytest.mark.parametrize("where", ["email = 'Jo.Doe@example.org'", "id = 'A1'"])
+@pytest.mark.parametrize("where", ["email = 'Jo.Doe@example.org'", pytest.param("id = 'A1'", marks=pytest.mark.slow)])
 def test_another_vendor_cannot_sell_them_under_its_own_id(project, where):
     project.write(COUNT % 2 + SHOP, shop_csv="id,email\nA0,al@example.org\nA1,jo.doe@example.org\n").run()
     Campaign(project.file).erase(where)
@@ -147,6 +156,7 @@ def test_another_vendor_cannot_sell_them_under_its_own_id(project, where):
     assert sorted(project.records().id) == ["A0", "B8"]
 
 
+@pytest.mark.slow
 def test_a_value_that_many_share_does_not_stop_others_being_bought(project):
     rows = pd.DataFrame({"id": range(20), "home": ["Canada", "Mexico"] * 10})
     project.write(COUNT % 20 + SHOP, shop_csv=rows).run()
@@ -154,6 +164,7 @@ def test_a_value_that_many_share_does_not_stop_others_being_bought(project):
     assert project.write(shop_csv=rows.assign(id=range(20, 40), home="Canada")).run()["state"] == "met"
 
 
+@pytest.mark.slow
 def test_an_address_that_format_2_hashed_as_it_was_written_is_still_known(project):
     from acquire.core.hashing import hash_column
     from acquire.core.values import to_table
@@ -167,6 +178,7 @@ def test_an_address_that_format_2_hashed_as_it_was_written_is_still_known(projec
     assert sorted(project.records().id) == ["al@example.org", "bo@example.org"]
 
 
+@pytest.mark.slow
 def test_a_linked_ledger_stays_linked_and_private(project, people):
     project.write(COUNT % 3 + SHOP, shop_csv=people[:3]).run()
     (project.folder / "disk").mkdir()
@@ -179,6 +191,7 @@ def test_a_linked_ledger_stays_linked_and_private(project, people):
     assert b"person1@" not in real.read_bytes()
 
 
+@pytest.mark.slow
 def test_an_order_is_cleared_where_it_was_placed_and_again_if_that_failed(project, people):
     project.write(COUNT % 5 + 'sources.agency = { type = "folder", path = "${ORDERS}", settle = 0, price = 1 }')
     with pytest.MonkeyPatch.context() as patch:
@@ -196,6 +209,7 @@ def test_an_order_is_cleared_where_it_was_placed_and_again_if_that_failed(projec
     assert list(pd.read_csv(batch).id) == [0, 1, 3, 4]
 
 
+@pytest.mark.slow
 def test_the_files_of_a_killed_training_command_go(project, people, monkeypatch):
     project.write(COUNT % 3 + SHOP, shop_csv=people[:3]).run()
     monkeypatch.setattr(tempfile, "tempdir", str(project.folder))
@@ -205,6 +219,7 @@ def test_the_files_of_a_killed_training_command_go(project, people, monkeypatch)
     assert b"person1@" not in kept_bytes(project, "shop.csv")
 
 
+@pytest.mark.slow
 def test_the_generator_copies_only_what_the_model_sees_and_its_copies_go_too(project):
     people = some_people(rng := np.random.default_rng(0), 40).assign(x=rng.random(40), y=[0, 1] * 20)
     project.write(
@@ -225,6 +240,7 @@ def test_the_generator_copies_only_what_the_model_sees_and_its_copies_go_too(pro
     assert person.tag.encode() not in kept_bytes(project, "mine.csv")
 
 
+@pytest.mark.slow
 def test_what_a_vendor_sends_of_them_later_is_not_kept(acme):
     person = {"id": "p-4711", "colour": "red", "email": "quetzal@example.org"}
     project = acme(

@@ -3,6 +3,7 @@
 import pytest
 
 from acquire import Campaign
+from acquire.core.invoice import read_invoice
 
 CREDIT = "invoice,date,description,amount\n{},2026-01-05,Credit for bad records,-5.00\n"
 
@@ -17,7 +18,11 @@ def bought(project, things):
 
 @pytest.mark.parametrize(
     "paper",
-    [CREDIT, "date,description,amount\n{},Credit,-5.00\n", "Credit note no. {}\n\ndescription,amount\nCredit,-5.00\n"],
+    [
+        CREDIT,
+        pytest.param("date,description,amount\n{},Credit,-5.00\n", marks=pytest.mark.slow),
+        pytest.param("Credit note no. {}\n\ndescription,amount\nCredit,-5.00\n", marks=pytest.mark.slow),
+    ],
 )
 def test_equal_credit_notes_are_each_booked_once(bought, paper):
     for number in ("2026-01-05", "2026-02-07", "2026-01-05"):
@@ -25,6 +30,7 @@ def test_equal_credit_notes_are_each_booked_once(bought, paper):
     assert bought.json("status")["spent"] == "50.00"
 
 
+@pytest.mark.slow
 def test_a_credit_note_that_was_read_without_its_number_is_not_booked_again(bought):
     bought.read("description,amount\nCredit for bad records,-5.00\n")
     bought.read(CREDIT.format("CN-1"))
@@ -33,6 +39,7 @@ def test_a_credit_note_that_was_read_without_its_number_is_not_booked_again(boug
     assert bought.json("status")["spent"] == "50.00"
 
 
+@pytest.mark.slow
 def test_an_order_that_a_later_invoice_bills_again_is_found(bought):
     lines = [f"{key},{count * 2}\n" for key, count in bought.rows("SELECT order_id, count FROM orders")]
     first, second = ("invoice no,order_id,amount\n" + "".join(f"{name},{line}" for line in lines) for name in "AB")
@@ -51,6 +58,6 @@ def test_an_order_that_a_later_invoice_bills_again_is_found(bought):
         ("Description,Quantity,Total", "Records,{},20.00", "60.00"),
     ],
 )
-def test_a_total_that_stands_on_every_line_counts_once(bought, header, line, invoiced):
-    found = bought.read("\n".join([header, *map(line.format, ("5.00", "25.00", "30.00"))]))
-    assert (found["invoiced"], found["agrees"]) == (invoiced, True)
+def test_a_total_that_stands_on_every_line_counts_once(tmp_path, header, line, invoiced):
+    (tmp_path / "bill.csv").write_text("\n".join([header, *map(line.format, ("5.00", "25.00", "30.00"))]))
+    assert str(sum(line.amount for line in read_invoice(tmp_path / "bill.csv", "USD"))) == invoiced

@@ -17,6 +17,7 @@ class Vendor(acquire.Source):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("approvals", [[], ["100"]])
 def test_passing_the_repeats_of_an_expired_cursor_ends_in_no_large_order(project, monkeypatch, approvals):
     vendor = 'sources.v = { type = "v.py:Vendor", price = 0.25 }'
@@ -38,6 +39,7 @@ def restored_after(project, *edit):
     return status, records
 
 
+@pytest.mark.slow
 def test_status_counts_the_orders_that_an_older_copy_lacks(acme):
     (project := acme()).run()
     later, _ = restored_after(project, "count = 40", "count = 80")
@@ -57,6 +59,7 @@ def test_the_rows_that_a_file_has_sold_since_are_taken_again(project, things):
     assert set(project.records().id) == set(records.id)
 
 
+@pytest.mark.slow
 def test_paid_training_runs_since_the_backup_are_booked(project, things):
     project.write(
         """

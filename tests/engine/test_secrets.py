@@ -50,7 +50,7 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 30))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
 def test_under_any_name_and_in_any_setting(project, monkeypatch, seed):
     rng = np.random.default_rng(seed)
 

@@ -23,6 +23,7 @@ def test_ctrl_c_inside_a_query_ends_without_a_traceback(shop, monkeypatch, cause
     assert isinstance(result.exception, SystemExit) == is_quiet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "command", "name"),
     [
