@@ -4,10 +4,10 @@ import csv
 import random
 from typing import Any
 
-import acquire
+from acquire.sources.base import Order, Source
 
 
-class Simulated(acquire.Source):
+class Simulated(Source):
     """`right` has each worker's share of right answers. A digit that is hard is hard for them all."""
 
     idempotent = True
@@ -19,7 +19,7 @@ class Simulated(acquire.Source):
         with (self.context.folder / "truth.csv").open() as file:
             self.truth = {int(row["id"]): row["digit"] for row in csv.DictReader(file)}
 
-    def fetch(self, order: acquire.Order) -> list[dict[str, Any]]:
+    def fetch(self, order: Order) -> list[dict[str, Any]]:
         records = order.records or []
         luck, answers = random.Random(f"{self.context.name} {[record['id'] for record in records]}"), []
         first = luck.randrange(len(self.right))
