@@ -17,6 +17,10 @@ SAME_MIX = 0.05  # subsets whose pools' shares differ by less lie on one curve
 
 
 def score_charts(opened: OpenLedger, status: dict[str, Any], purchases: list[dict[str, Any]]) -> dict[str, Chart]:
+    name, target, currency = status.get("metric", ""), status.get("target"), sign(opened.spec.currency)
+    if opened.spec.routes_labels and not status.get("on_sale"):  # no pool is planned, so there is no curve
+        money = _against_money(status, purchases, [])
+        return {"money": Chart([money], "Spent in all", name, target, currency)} if len(money.measured) > 1 else {}
     scores = Scorer(opened).current()
     points = {sizes: found[0] for sizes, found in scores.points().items() if found}
     if not points:
@@ -25,7 +29,6 @@ def score_charts(opened: OpenLedger, status: dict[str, Any], purchases: list[dic
     used = used if used.any() else np.array(max(points, key=sum))
     ladder = _forecast(points, scores, status)
     curve, money = _against_records(points, used, purchases, ladder), _against_money(status, purchases, ladder)
-    name, target, currency = status.get("metric", ""), status.get("target"), sign(opened.spec.currency)
     return {
         "records": Chart([curve], "Training records, all pools" if len(used) > 1 else "Training records", name, target),
         "money": Chart([money], "Spent in all", name, target, currency),
