@@ -94,8 +94,17 @@ def labellers_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[Any, .
         low, high = card["accuracy_interval"]
         right = "trusted" if card["trusted"] else f"{card['accuracy']:.0%} ({low:.0%} to {high:.0%})"
         each = "" if card["cost_per_mended"] is None else money(card["cost_per_mended"])
-        rows.append((card["labeller"], f"{card['answers']:,}", right, f"{card['mended']:,}", each))
-    return ["Labeller", "Answers", "Right (90% interval)", "Errors mended", "Cost of each"], rows
+        rows.append(
+            (
+                card["labeller"],
+                f"{card['answers']:,}",
+                Amounts(found).exactly(card["spent"]),
+                right,
+                f"{card['mended']:,}",
+                each,
+            )
+        )
+    return ["Labeller", "Answers", "Spent", "Right (90% interval)", "Errors mended", "Cost of each"], rows
 
 
 def labellers_notes(found: dict[str, Any]) -> list[str]:
@@ -129,6 +138,11 @@ def rejections(status: dict[str, Any]) -> list[str]:
 def source_rows(status: dict[str, Any]) -> list[dict[str, Any]]:
     """The sources that were used. Labels that a source gave itself are in its own row, and a labeller has another."""
     rows = {source["source"]: dict(source) for source in status["sources"]}
+    for card in status.get("labellers", ()):  # they have a table of their own
+        if card["labeller"] in rows and not rows[card["labeller"]]["queries"]:
+            del rows[card["labeller"]]
+    if "labellers" in status and (own := rows.get("unlabelled")) and own["kept"] == own["queries"]:
+        del rows["unlabelled"]  # the user's own records, with nothing to tell of them
     for name, labels in list(rows.items()):
         if not (origin := rows.get(labels.get("labels_for"))):
             continue

@@ -1,12 +1,13 @@
 """The scorecard of labellers and workers, and the answers that are very likely wrong."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from acquire.core.money import about
+from acquire.core.money import about, exact, from_nanos
 from acquire.engine.labelling.job import LabelJob
 from acquire.strategies import labels
 
@@ -22,7 +23,9 @@ class LabellerCards:
 
     def describe(self) -> list[dict[str, Any]]:
         """As `status` and `plan` list them."""
-        cards = []
+        cards, spent = [], Counter[str]()
+        for charge in self.job.view.facts.charges:
+            spent[charge.source] += charge.nanos
         for number, (name, card) in enumerate(zip(self.job.names, self.found.labellers, strict=True)):
             if not card.answers or not card.accuracy:
                 continue
@@ -35,6 +38,7 @@ class LabellerCards:
                     "labeller": name,
                     "trusted": self.job.job.labellers[number].trusted,
                     **_judged(card),
+                    "spent": exact(from_nanos(spent[name])),
                     "no_class": int(np.sum((self.answers.labeller == number) & (self.answers.label < 0))),
                     "mended": round(card.mended),
                     "cost_per_mended": None if card.cost_per_mended is None else about(card.cost_per_mended),
