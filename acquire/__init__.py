@@ -7,7 +7,10 @@ if TYPE_CHECKING:
     from acquire.api import Campaign as Campaign
     from acquire.core.errors import AcquireError as AcquireError
     from acquire.core.errors import InputError as InputError
+    from acquire.core.results import Quote as Quote
+    from acquire.core.results import Status as Status
     from acquire.core.units import convert as convert
+    from acquire.core.watcher import Watcher as Watcher
     from acquire.curves.worth import worth as worth
     from acquire.sources.base import CursorExpired as CursorExpired
     from acquire.sources.base import Delivery as Delivery
@@ -45,6 +48,9 @@ _HOMES = {
     "worth": "curves.worth",
     "convert": "core.units",
     "Campaign": "api",
+    "Quote": "core.results",
+    "Status": "core.results",
+    "Watcher": "core.watcher",
 }
 __all__ = list(_HOMES)
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from acquire.core.errors import InputError, listed
+from acquire.core.results import Quote, Status
+from acquire.core.watcher import Watcher
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from acquire.campaign.spec import CampaignFile
-    from acquire.engine.approval import Watcher
     from acquire.records.open_ledger import OpenLedger
 
 Confirm = Callable[[dict[str, Any]], bool]
@@ -34,44 +35,42 @@ class Campaign:
 
     def check(self) -> dict[str, Any]:
         """Validate the campaign and its sources. The error lists every fault."""
-        from acquire.engine.every_fault import with_further_faults
+        from acquire.diagnosis.every_fault import with_further_faults
         from acquire.engine.run import check
 
         try:
             return check(self._load())
         except InputError as error:
-            raise with_further_faults(error, self._load) from None
+            raise with_further_faults(error, self._load, check) from None
 
     def plan(
-        self, *, without: str | Sequence[str] = (), set: Mapping[str, Any] = {}, watcher: "Watcher | None" = None
-    ) -> dict[str, Any]:
+        self, *, without: str | Sequence[str] = (), set: Mapping[str, Any] = {}, watcher: Watcher | None = None
+    ) -> Quote:
         """What would be bought next, the likely cost and the chance.
 
         `without` sources, or with keys `set` otherwise, as in {"sources.acme.price": 0.1}, it is a what-if.
         """
-        from acquire.engine.approval import Watcher
         from acquire.engine.run import plan
 
         names = [without] if isinstance(without, str) else without
-        return plan(self._load(changes=set, without=names), bool(names or set), watcher or Watcher())
+        return cast(Quote, plan(self._load(changes=set, without=names), bool(names or set), watcher or Watcher()))
 
     def run(
         self,
         yes: bool = False,
         *,
-        approve: Callable[[Decimal, dict[str, Any]], bool] | Decimal | float | str | None = None,
+        approve: Callable[[Decimal, Quote], bool] | Decimal | float | str | None = None,
         wait: bool = False,
         pilot: bool = False,
         reopen: str | Sequence[str] = (),
-        watcher: "Watcher | None" = None,
-    ) -> dict[str, Any]:
+        watcher: Watcher | None = None,
+    ) -> Status:
         """Buy, or resume. `yes` approves up to the budget. `approve` is an amount, or is asked `(most, quote)`."""
         import numpy as np
 
         from acquire.campaign.spec import read_money
-        from acquire.engine.approval import Watcher
         from acquire.engine.loop import RunOptions
-        from acquire.engine.run import run
+        from acquire.engine.run import CutShort, run
 
         if yes and not isinstance(yes, bool | np.bool_):
             raise InputError(
@@ -81,15 +80,18 @@ class Campaign:
         if approve is not None and not callable(approve):
             approve = read_money(approve, "approve", campaign.spec.currency)
         names = (reopen,) if isinstance(reopen, str) else tuple(reopen)
-        return run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher(), self._file)
+        ended = run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher(), self._file)
+        if isinstance(ended, CutShort):
+            return self.status() | {"state": "waiting", "reason": ended.reason}
+        return cast(Status, ended)
 
-    def status(self) -> dict[str, Any]:
-        from acquire.engine.status import last_status
+    def status(self) -> Status:
+        from acquire.reports.status import last_status
 
         try:
-            return self._status()
+            return cast(Status, self._status())
         except InputError as problem:
-            return last_status(self.ledger, problem)
+            return cast(Status, last_status(self.ledger, problem))
 
     def score(self, scores: Any = None) -> dict[str, int]:
         """Bring manual scores: a dict by training run, a table or a path. By default, the list that `run` wrote."""
@@ -174,7 +176,7 @@ class Campaign:
 
         check_path(out := Path(path))
         if self._status()["state"] == "new":
-            write_quote(self._load(), self.plan(), out)
+            write_quote(self._load(), dict(self.plan()), out)
         else:
             write_report(*self._current(), out)
 
@@ -237,8 +239,8 @@ class Campaign:
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""
         from acquire.corrections.erase import erase
-        from acquire.engine.status import writing_in_view
         from acquire.records.open_ledger import open_ledger
+        from acquire.status.latest import writing_in_view
 
         campaign = self._current()[0]
         with writing_in_view(self.ledger) as ledger, open_ledger(campaign, ledger, True) as opened:
@@ -261,7 +263,7 @@ class Campaign:
         return campaign, self._status()
 
     def _status(self) -> dict[str, Any]:
-        from acquire.engine.status import read_status
+        from acquire.reports.status import read_status
 
         return read_status(self.ledger, lambda: self._load(with_secrets=False), self._file)
 
@@ -272,12 +274,12 @@ class Campaign:
     @contextmanager
     def _changing(self, dry_run: bool = False) -> Iterator["OpenLedger"]:
         """The ledger, for a change that is committed whole or not at all."""
-        from acquire.engine import status
         from acquire.records.open_ledger import open_ledger
+        from acquire.status.latest import writing_in_view
 
         self._current()
         with (
-            status.writing_in_view(self.ledger) as ledger,
+            writing_in_view(self.ledger) as ledger,
             open_ledger(self._load(with_secrets=False), ledger, not dry_run) as opened,
         ):
             yield opened

@@ -61,8 +61,12 @@ def score(train):
 _BOOKS = ("books.sqlite", "labeller.log", "trainer.log")
 _AIMED_AT = {"score": "trainer.log", "labels": "labeller.log"}
 _PRELOADED = [
-    *(f"acquire.{name}" for name in ("sources.testing", "campaign.load", "engine.run", "engine.goals.score")),
-    *("acquire.training.runs", "acquire.training.label_check", "highspy", "filelock", "pandas"),
+    *(f"acquire.{name}" for name in ("sources.testing", "campaign.load", "training.runs", "training.label_check")),
+    *(
+        f"acquire.engine.{name}"
+        for name in ("run", "goals.score.goal", "goals.labels.right_labels", "labelling.upkeep")
+    ),
+    *("highspy", "filelock", "pandas", "pyarrow.acero", "pyarrow.dataset"),
 ]
 
 

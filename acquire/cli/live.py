@@ -9,8 +9,9 @@ import click
 
 from acquire.cli.text import quote_text
 from acquire.core.money import show
+from acquire.core.results import Quote, Status
 from acquire.core.terminal import printable
-from acquire.engine.approval import Watcher
+from acquire.core.watcher import Watcher
 from acquire.reports import words
 
 if TYPE_CHECKING:
@@ -30,17 +31,17 @@ class Terminal(Watcher):
             self.close()
             click.echo(printable(text), err=True)
 
-    def quote(self, quote: dict[str, Any]) -> None:
-        self.say(quote_text(quote, brief=self.yes) + "\n")
+    def quote(self, quote: Quote) -> None:
+        self.say(quote_text(dict(quote), brief=self.yes) + "\n")
 
-    def approve(self, most: Decimal, quote: dict[str, Any]) -> bool:
+    def approve(self, most: Decimal, quote: Quote) -> bool:
         self.close()
         try:
             return sys.stdin.isatty() and click.confirm(f"Spend up to {show(most, quote['currency'])}?", err=True)
         except click.Abort:
             return False
 
-    def progress(self, status: dict[str, Any]) -> None:
+    def progress(self, status: Status) -> None:
         if status["state"] != "running" or not sys.stderr.isatty():
             return
         from rich import console, live
@@ -50,7 +51,7 @@ class Terminal(Watcher):
                 shown = console.Console(stderr=True)
                 self.live = live.Live(console=shown, transient=True, auto_refresh=False, redirect_stdout=False)
                 self.live.start()
-            self.live.update(_board(status, self.live.console.height), refresh=True)
+            self.live.update(_board(dict(status), self.live.console.height), refresh=True)
 
     def close(self) -> None:
         """Take the progress off the screen. It is drawn anew below whatever is printed next."""

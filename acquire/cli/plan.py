@@ -35,7 +35,7 @@ def command(file: Path, without: tuple[str, ...], changes: tuple[str, ...], as_j
     """
     with closing(Terminal(yes=False)) as terminal, redirect_stdout(sys.stderr):
         quote = Campaign(file).plan(without=without, set=dict(map(_change, changes)), watcher=terminal)
-    echo_json(quote) if as_json else click.echo(quote_text(quote))
+    echo_json(quote) if as_json else click.echo(quote_text(dict(quote)))
     sys.exit(3 if quote["short"] else 0)
 
 

@@ -39,4 +39,4 @@ def command(file: Path, yes: bool, as_json: bool, **options: Any) -> None:
 def run_on_terminal(file: Path, yes: bool, **options: Any) -> dict[str, Any]:
     # A user's connector may print, and standard output is for the result alone.
     with closing(Terminal(yes)) as terminal, redirect_stdout(sys.stderr):
-        return Campaign(file).run(yes, watcher=terminal, **options)
+        return dict(Campaign(file).run(yes, watcher=terminal, **options))

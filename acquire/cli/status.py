@@ -16,4 +16,4 @@ from acquire.cli.text import status_text
 def command(file: Path, as_json: bool) -> None:
     """Show progress and spend, also during a run."""
     status = Campaign(file).status()
-    echo_json(status) if as_json else click.echo(status_text(status))
+    echo_json(status) if as_json else click.echo(status_text(dict(status)))

@@ -8,13 +8,13 @@ import numpy as np
 
 from acquire.core.errors import listed
 from acquire.core.terminal import counted, with_counts
+from acquire.diagnosis.files import describe_rejections
 from acquire.diagnosis.findings import ENOUGH, Findings
 from acquire.diagnosis.ids import ids_that_differ_by_case
 from acquire.ledger.facts import REJECTIONS, Outcome, is_rejected
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.view import RECENT
 from acquire.vendors.catalogue import Catalogue
-from acquire.vendors.checks import describe_rejections
 from acquire.vendors.connect import Sellers
 from acquire.vendors.live_source import LiveSource, OrderOption
 

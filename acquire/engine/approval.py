@@ -3,36 +3,22 @@
 import math
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import cast
 
+from acquire.core import results
 from acquire.core.errors import InputError
 from acquire.core.money import from_nanos, to_nanos
+from acquire.core.watcher import Watcher
 from acquire.engine.steps import Buy, Label, Quote, Stop, StopReason, Train
 from acquire.ledger.database import now, user_name
+from acquire.ledger.facts import OrderRow
 from acquire.records.open_ledger import OpenLedger
 
 FIRST_LOOK = 0.1  # of the budget, approved at a time while the cost is unknown
 CENT = 10**7
 
 
-class Watcher:
-    """Whoever a run reports to, and asks for approval. This one hears nothing and approves nothing."""
-
-    def say(self, text: str) -> None:
-        """Something has happened that a person would want to know."""
-
-    def quote(self, quote: dict[str, Any]) -> None:
-        """This is about to be bought."""
-
-    def approve(self, most: Decimal, quote: dict[str, Any]) -> bool:
-        """May up to this much more be spent?"""
-        return False
-
-    def progress(self, status: dict[str, Any]) -> None:
-        """The campaign has moved on."""
-
-
-Ask = Callable[[Decimal, dict[str, Any]], bool]
+Ask = Callable[[Decimal, results.Quote], bool]
 
 
 class Approval:
@@ -46,6 +32,7 @@ class Approval:
         self.asks = callable(approve) or (approve is None and not yes)
         self.slow_sources: set[str] = set()  # that a quote of this run has named
         self.most: float  # that `_at_stake` may come to
+        self.earlier: list[OrderRow]
         self._allow(0)
         if isinstance(approve, Decimal):
             self._grant("--approve", min(to_nanos(approve), max(self.accounts.budget - self.accounts.spent, 0)))
@@ -73,7 +60,7 @@ class Approval:
         """Show a step's quote, and get its likely cost approved. An amount fixed in advance buys what it can."""
         quote = step.quote
         if not isinstance(step, Train) or quote.cost_now:
-            self.watcher.quote(quote.as_dict())
+            self.watcher.quote(_shown(quote))
         slow = {source["source"] for source in quote.sources if source["slow"]}
         if self.asks and not slow <= self.slow_sources:  # a yes to instant sources is no yes to a wait of days
             self._allow(0)
@@ -86,7 +73,7 @@ class Approval:
         if self.covers(nanos):
             return None
         if show:
-            self.watcher.quote(quote.as_dict())
+            self.watcher.quote(_shown(quote))
         high = quote.cost_high * 1e9
         if quote.is_unknown:  # once records have come, a high floor says only that some group has not been among them
             high = max(FIRST_LOOK * self.accounts.budget, 0 if self.accounts.spent else quote.cost_low * 1e9)
@@ -98,7 +85,7 @@ class Approval:
         return None
 
     def _is_agreed(self, most: int, quote: Quote) -> bool:
-        answer = self.ask(from_nanos(most), quote.as_dict())
+        answer = self.ask(from_nanos(most), _shown(quote))
         if answer not in (True, False, None):  # "no" and 5 are true to Python
             raise InputError(f"approve must answer True or False, but answered {answer!r:.60}. Nothing more was spent.")
         return bool(answer)
@@ -114,3 +101,7 @@ class Approval:
     def _grant(self, how: str, nanos: int) -> None:
         self._allow(nanos)
         self.opened.journal.add("approvals", now(), len(self.opened.facts.runs), user_name(), how, from_nanos(nanos))
+
+
+def _shown(quote: Quote) -> results.Quote:
+    return cast(results.Quote, quote.as_dict())

@@ -86,7 +86,13 @@ class Loop:
             self.orders.receiver.health.set_aside(source, why)
             if source.delivers_in_parts and source.open:
                 self.orders.cancel(list(source.open), "Its first records failed their trial.")
-        self.run_log.show_progress()
+        try:
+            self.run_log.show_progress()
+        except Exception:  # the user's own watcher may fail, and the calls under way must not be lost with it
+            self.ctrl_c.pressed.set()
+            self.orders.finish_calls()
+            self.run_log.commit()
+            raise
 
     def _decide(self) -> Stop | None:
         self.scorer.opened.catch_up()

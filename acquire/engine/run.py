@@ -6,15 +6,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from acquire.campaign.load import load
 from acquire.campaign.spec import CampaignFile
 from acquire.core.errors import AcquireError, Faults, InputError, suggest
 from acquire.core.money import from_nanos
-from acquire.engine import describe, status
-from acquire.engine.approval import Approval, Watcher
+from acquire.core.watcher import Watcher
+from acquire.diagnosis.files import check_files
+from acquire.engine.approval import Approval
 from acquire.engine.buying.market import Market
+from acquire.engine.changes import follow_changes
 from acquire.engine.goals import Goal, make_goal
 from acquire.engine.labelling.intake import take_in_own_records
 from acquire.engine.loop import CTRL_C_MESSAGE, Loop, RunOptions
@@ -31,10 +32,11 @@ from acquire.ledger import access
 from acquire.ledger.database import RunInProgress
 from acquire.records import spelling
 from acquire.records.open_ledger import OpenLedger, open_ledger
+from acquire.status.describe import save_status
+from acquire.status.latest import writing_in_view
 from acquire.strategy import find_sampler, make_sampler
 from acquire.training.scratch import remove_left_folders
 from acquire.vendors.catalogue import ask_sellers
-from acquire.vendors.checks import check_files
 from acquire.vendors.connect import Sellers, connect
 from acquire.vendors.order_files import clear_resent
 
@@ -135,7 +137,7 @@ def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str
     """Training that costs nothing is done. Its scores are kept for the run, unless this is a what-if."""
     keeps_scores = campaign.spec.goal is not None and not is_what_if and not campaign.spec.labellers
     # Own records are taken in, and a consensus is kept, only by a run.
-    open_ = status.writing_in_view if keeps_scores else access.scratch if campaign.spec.labellers else access.reading
+    open_ = writing_in_view if keeps_scores else access.scratch if campaign.spec.labellers else access.reading
     with (
         open_(campaign.ledger) as ledger,
         open_ledger(campaign, ledger, keeps_scores) as opened,
@@ -156,23 +158,27 @@ def plan(campaign: CampaignFile, is_what_if: bool, watcher: Watcher) -> dict[str
         return quote | {"warnings": list(dict.fromkeys([*quote["warnings"], *found.notes]))}
 
 
-def run(campaign: CampaignFile, options: RunOptions, watcher: Watcher, file: Path | None = None) -> status.Status:
+class CutShort(NamedTuple):
+    """A run that stopped without a status of its own. Only the ledger can say how the campaign stands."""
+
+    reason: str
+
+
+def run(
+    campaign: CampaignFile, options: RunOptions, watcher: Watcher, file: Path | None = None
+) -> dict[str, Any] | CutShort:
     """If a colleague changes the ledger while the run waits, it goes on from there, under the same approval."""
     with ExitStack() as stack:
         waiting = Waiting(stack, file, campaign.text)
         current = _Run(campaign, options, watcher, waiting)
         while True:
             try:
-                ended = current.from_the_ledger()
-                break
+                return current.from_the_ledger()
             except Outdated as outdated:
-                if outdated.is_interrupted or waiting.is_file_edited:
-                    reason = CTRL_C_MESSAGE if outdated.is_interrupted else EDITED_MESSAGE
-                    today = status.read_status(
-                        campaign.ledger, lambda: load(file, campaign.ledger) if file else campaign
-                    )
-                    return today | {"state": "waiting", "reason": reason}
-    return ended or status.read_status(campaign.ledger, lambda: campaign)
+                if outdated.is_interrupted:
+                    return CutShort(CTRL_C_MESSAGE)
+                if waiting.is_file_edited:
+                    return CutShort(EDITED_MESSAGE)
 
 
 @dataclass
@@ -183,11 +189,10 @@ class _Run:
     waiting: Waiting
     approval: Approval | None = None
 
-    def from_the_ledger(self) -> status.Status | None:
-        """None if it was cut short, so that only the ledger can say how it stands."""
+    def from_the_ledger(self) -> dict[str, Any] | CutShort:
         campaign, is_first = self.campaign, self.approval is None
         with (
-            status.writing_in_view(campaign.ledger, patient=not is_first) as ledger,
+            writing_in_view(campaign.ledger, patient=not is_first) as ledger,
             open_ledger(campaign, ledger, True, is_buying=True) as opened,
         ):
             if is_first and access.is_waited_on(campaign.ledger):
@@ -197,7 +202,7 @@ class _Run:
             with open_campaign(opened, self.watcher) as found:
                 return self._buy(found, notes=found.notes if is_first else [])
 
-    def _buy(self, found: OpenCampaign, notes: list[str]) -> status.Status | None:
+    def _buy(self, found: OpenCampaign, notes: list[str]) -> dict[str, Any] | CutShort:
         opened, options, watcher = found.opened, self.options, self.watcher
         inputs, last = _inputs(found), opened.facts.runs[-1] if opened.facts.runs else None
         opened.save_view()
@@ -208,10 +213,10 @@ class _Run:
         today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
         has_ended = last and (last.version, last.inputs, last.final_at) == today
         if has_ended and not options.reopen and not opened.accounts.open:
-            return describe.save_status(opened)
+            return save_status(opened)
         take_in_own_records(opened, found.sellers)
         if last:
-            describe.follow_changes(opened, found.labels)
+            follow_changes(opened, found.labels)
         run_log = RunLog(opened, found.market, found.goal_now().key, inputs, watcher)
         for note in notes:
             run_log.say(note)
@@ -230,7 +235,7 @@ class _Run:
             return run_log.finish(stop, found.labels.keep_findings() if found.labels else {})
         except KeyboardInterrupt:  # it may have come in the middle of booking something
             run_log.abandon(CTRL_C_MESSAGE)
-            return None
+            return CutShort(CTRL_C_MESSAGE)
         except AcquireError as error:
             loop.orders.finish_calls()
             log_local_spend(opened)

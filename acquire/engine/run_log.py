@@ -3,17 +3,18 @@
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from acquire.core.money import from_nanos
-from acquire.engine import describe, status
-from acquire.engine.approval import Watcher
+from acquire.core.results import Status
+from acquire.core.watcher import Watcher
 from acquire.engine.buying.market import Market
 from acquire.engine.goals import Goal
 from acquire.engine.scoring.pools import owned_in_pools
 from acquire.engine.steps import Buy, Decide, Label, Step, Stop, StopReason, Train
 from acquire.ledger.facts import LayoutRow, PlanRow, RunRow
 from acquire.records.open_ledger import OpenLedger
+from acquire.status import describe, latest
 
 SNAPSHOT_SECONDS = 0.25
 ROUNDS = ("buy", "label")  # the verdicts that take a round
@@ -112,13 +113,12 @@ class RunLog:
         elif state == "short":
             detail |= {key: quote[key] for key in ("chance", "best_score", "best_mix") if quote.get(key) is not None}
             detail |= {"cost_to_finish": stop.cost_to_finish}
-        detail["warnings"] = [*self.row.detail.get("warnings", ()), *closed * (state != "short"), *stop.hints]
+        reasons, warnings = (closed, []) if state == "short" else ([], closed)
+        detail["warnings"] = [*self.row.detail.get("warnings", ()), *warnings, *stop.hints]
         # A source that was set aside gets another try, and a mistake is looked for again, when it is run again.
         is_final = state == "met" or (state == "short" and not closed and stop.reason is not StopReason.MISTAKE)
         self.row.state, self.row.detail = state, detail
-        self.row.reason = self.opened.campaign.redact(
-            " ".join(filter(None, [*closed * (state == "short"), stop.message]))
-        )
+        self.row.reason = self.opened.campaign.redact(" ".join(filter(None, [*reasons, stop.message])))
         self.row.final_at = from_nanos(self.opened.accounts.spent) if is_final else None
         self.journal.save(self.row)
         return describe.save_status(self.opened)
@@ -132,12 +132,12 @@ class RunLog:
 
     def show_progress(self) -> None:
         if time.monotonic() - self.shown > SNAPSHOT_SECONDS:
-            self.watcher.progress(self._write_snapshot())
+            self.watcher.progress(cast(Status, self._write_snapshot()))
             self.shown = time.monotonic()
 
-    def _write_snapshot(self) -> status.Status:
+    def _write_snapshot(self) -> dict[str, Any]:
         self.shown_money = self.opened.accounts.spent, self.opened.accounts.committed
-        status.write_snapshot(self.facts.ledger.path, current := describe.describe(self.opened, is_running=True))
+        latest.write_snapshot(self.facts.ledger.path, current := describe.describe(self.opened, is_running=True))
         return current
 
     def _note(self, verdict: str, step: Buy | Label | Stop) -> PlanRow:

@@ -4,10 +4,10 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from acquire.engine import describe
 from acquire.ledger import access
 from acquire.ledger.summary import has_every_fact
 from acquire.records.open_ledger import OpenLedger
+from acquire.status import describe
 
 EDITED_MESSAGE = "The campaign file was edited while the run waited. Run it again to go on under the edit."
 

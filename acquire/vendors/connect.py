@@ -23,9 +23,9 @@ from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import SourceRules
 from acquire.sources.base import Context, Group, Source
 from acquire.sources.file import File
-from acquire.vendors.checks import check_file_columns
 from acquire.vendors.connector_thread import ConnectorThread
 from acquire.vendors.cursors import find_cursors
+from acquire.vendors.file_columns import check_file_columns
 from acquire.vendors.files import FileOverlap, FilePart, FileStock
 from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption, Seller
 
@@ -78,7 +78,7 @@ def connect(opened: OpenLedger, stack: ExitStack, faults: Faults) -> Sellers:
     faults += [
         f'there is no source "{name}".{suggest(name, known)}' for name in opened.campaign.without if name not in known
     ]
-    find_cursors(sellers.all, opened, faults)  # type: ignore[arg-type]
+    find_cursors(sellers.all, opened, faults)
     return sellers
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from acquire import Campaign, InputError
-from acquire.engine.approval import Watcher
+from acquire import Campaign, InputError, Watcher
 
 
 @pytest.fixture

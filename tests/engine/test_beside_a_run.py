@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from acquire import AcquireError, Campaign
-from acquire.engine import status
+from acquire.reports import status
 
 CAMPAIGN = """
 budget = 100

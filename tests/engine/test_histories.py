@@ -17,11 +17,11 @@ import pytest
 import acquire
 from acquire.campaign.load import load
 from acquire.core.errors import AcquireError
-from acquire.engine.describe import describe
 from acquire.ledger import access
 from acquire.ledger.journal import Journal
 from acquire.records.open_ledger import open_ledger
 from acquire.sources.base import Delivery, Malformed, NotCharged, SoldOut, StillWorking
+from acquire.status.describe import describe
 
 HISTORIES = int(os.environ.get("ACQUIRE_HISTORIES", 2))
 SEXES = {"F": "Female", "M": "Male"}

@@ -7,7 +7,7 @@ import pytest
 
 from acquire import Campaign
 from acquire.core.errors import AcquireError
-from acquire.engine import status
+from acquire.reports import status
 
 
 def test_while_another_program_has_the_ledger_status_is_an_error(shop):

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from acquire.core import values
 from acquire.core.errors import InputError, listed
 from acquire.core.money import from_nanos, to_nanos
+from acquire.diagnosis.files import records_of
 from acquire.engine.orders.corrected_rows import take_corrections
 from acquire.engine.orders.health import SourceHealth
 from acquire.engine.orders.label_request import LabelRequest, NewAnswers
@@ -26,7 +27,6 @@ from acquire.records.open_ledger import OpenLedger
 from acquire.records.rules import Batch
 from acquire.records.specification import fitting, is_off_spec
 from acquire.sources.base import Delivery
-from acquire.vendors.checks import records_of
 from acquire.vendors.connect import Sellers
 from acquire.vendors.connector_thread import Answer, Reply
 from acquire.vendors.live_source import OrderOption, SecretJson

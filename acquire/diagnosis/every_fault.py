@@ -4,12 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from acquire.campaign import stand_ins
+from acquire.campaign.goal_metric import planning_metric
 from acquire.campaign.prices import record_prices
 from acquire.campaign.sizes import RecordSize
 from acquire.campaign.spec import CampaignFile, DataSpec, RequireSpec, ScoreGoalSpec, SourceSpec
 from acquire.core.errors import NOTHING_SPENT, AcquireError, Faults, InputError, error_context, suggest
-from acquire.engine import run
-from acquire.engine.scoring.targets import planning_metric
 from acquire.ledger import access
 from acquire.ledger.facts import Facts
 from acquire.records.owned import OwnedData
@@ -19,15 +18,17 @@ from acquire.vendors.connect import connector_class, unknown_keys
 _ANYTHING = RequireSpec.model_validate(stand_ins.REQUIREMENT)
 
 
-def with_further_faults(first: InputError, load: Callable[..., CampaignFile]) -> InputError:
-    """`load` reads the campaign, and takes the keywords of `campaign.load.load`."""
+def with_further_faults(
+    first: InputError, load: Callable[..., CampaignFile], check: Callable[[CampaignFile], object]
+) -> InputError:
+    """`load` reads the campaign, and takes the keywords of `campaign.load.load`. `check` raises for faults."""
     messages = Faults([str(first)])
     with messages.gathering():
         load(with_secrets=False)
     with suppress(AcquireError):
         campaign, faults = load(despite_faults=True), Faults()
         sound = _with_sound_data(_with_sound_requirements(_with_known_keys(campaign, faults), faults), faults)
-        if (goal := campaign.spec.goal) and not sound.spec.goal:  # its data is at fault, so `run.check` will not see it
+        if (goal := campaign.spec.goal) and not sound.spec.goal:  # its data is at fault, so `check` will not see it
             with faults.gathering():
                 _check_metric(goal, campaign)
         for name, source in sound.spec.sources.items():
@@ -37,7 +38,7 @@ def with_further_faults(first: InputError, load: Callable[..., CampaignFile]) ->
         with messages.gathering():
             faults.raise_any(campaign.name)
         with messages.gathering():
-            run.check(sound.model_copy(update={"ledger": campaign.ledger.with_suffix(".unused")}))
+            check(sound.model_copy(update={"ledger": campaign.ledger.with_suffix(".unused")}))
     lines = dict.fromkeys(line.removesuffix(NOTHING_SPENT) for message in messages for line in message.splitlines())
     return InputError("\n".join(lines) + NOTHING_SPENT) if len(lines) > len(str(first).splitlines()) else first
 

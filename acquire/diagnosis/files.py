@@ -1,4 +1,4 @@
-"""Looks for faults that only the campaign and its sources together can show. Nothing is spent."""
+"""Looks for faults that only the campaign and its files together can show. Nothing is spent."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,38 +17,10 @@ from acquire.records.columns import WITHHELD
 from acquire.records.identity import OWNED, VALIDATION
 from acquire.records.rules import SourceRules
 from acquire.records.view import View
+from acquire.vendors.file_columns import our_columns
 from acquire.vendors.files import FileOverlap, FileStock
 
 MOST_CLASSES = 100  # a label with more values is taken for a quantity
-
-
-def check_file_columns(theirs: list[str], source: SourceRules, view: View) -> None:
-    spec, data, rules = view.spec, view.spec.data, view.rules
-    faults = [
-        f'rename: there is no column "{column}".{suggest(column, theirs)}'
-        for column in source.spec.rename
-        if not values.find_column(theirs, column) and not values.find_column(theirs, column.partition(".")[0])
-    ]
-    columns = _our_columns(theirs, source, view)
-    sells_labels = source.spec.kind == "unlabelled" and source.spec.labelled_later and not source.spec.labeller
-    label = data.label if sells_labels or not source.withholds_labels else None
-    needed = [*data.id, data.media, rules.size.column, label]
-    if source in rules.own_accepts:
-        needed += [name for name in rules.own_accepts[source].columns if name != data.label]
-    lacking = rules.absent_columns(columns)
-    if all(lacking) and not spec.goal and data.label not in lacking and len(spec.sources) > 1:  # no record could count
-        needed += [name for each in rules.sets for name in each.columns]
-    if absent := [name for name in dict.fromkeys(needed) if name and not values.find_column(columns, name)]:
-        others = (name for name in rules.named_columns if name not in absent and not values.find_column(columns, name))
-        absent += [name for name in others if likely_column(name, columns)]  # so that one `rename` is enough
-        faults.append(f"there is {describe_absent(absent, columns, source)}.")
-    for column in source.spec.values:
-        if not values.find_column([*columns, *absent], column):
-            ours = source.spec.rename.get(values.find_column(source.spec.rename, column) or "")
-            hint = f' After `rename` it is "{ours}": write values.{ours}.' if ours else suggest(column, columns)
-            faults.append(f'values: there is no column "{column}".{hint}')
-    if faults:
-        raise InputError(" ".join(faults))
 
 
 def check_files(stocks: list[FileStock], overlap: FileOverlap, view: View, faults: Faults) -> list[str]:
@@ -63,13 +35,9 @@ def check_files(stocks: list[FileStock], overlap: FileOverlap, view: View, fault
     return notes + _check_values(stocks, view, faults)
 
 
-def _our_columns(theirs: list[str], source: SourceRules, view: View) -> list[str]:
-    return list(dict.fromkeys([*view.rules.our_names(theirs, source), *source.spec.rename.values()]))
-
-
 def _check_named_columns(stocks: list[FileStock], view: View, faults: Faults) -> list[str]:
     """A column of a requirement or condition is a fault if no source has it, and a note if only some lack it."""
-    columns = {stock.source: _our_columns(stock.file.dataset.columns, stock.source, view) for stock in stocks}
+    columns = {stock.source: our_columns(stock.file.dataset.columns, stock.source, view) for stock in stocks}
     everywhere, notes = [name for names in columns.values() for name in names], []
     named = {column: place for column, place in view.rules.named_columns.items() if column != view.spec.data.label}
     for column, place in named.items():

@@ -3,21 +3,17 @@
 import os
 from datetime import UTC
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from acquire.campaign.spec import CampaignFile
 from acquire.core import values
 from acquire.core.dataset import fingerprint_rows
 from acquire.core.money import exact, from_nanos
-from acquire.ledger.database import Ledger, now
+from acquire.diagnosis.files import describe_rejections
+from acquire.ledger.database import now
 from acquire.ledger.facts import OUTCOMES, OrderRow
-from acquire.records.open_ledger import OpenLedger, open_ledger
-from acquire.vendors.checks import describe_rejections
+from acquire.records.open_ledger import OpenLedger
 
-if TYPE_CHECKING:
-    from acquire.engine.labelling.upkeep import LabelUpkeep
-
-Status = dict[str, Any]
 _ALWAYS_SHOWN = ("kept", "surplus", "duplicate", "rejected", "in_doubt")
 OF_A_SCORE = (
     *("metric", "target", "score", "score_interval", "group_scores", "used"),
@@ -26,16 +22,7 @@ OF_A_SCORE = (
 )
 
 
-def derive_status(campaign: CampaignFile, ledger: Ledger, save: bool) -> Status:
-    with open_ledger(campaign, ledger, save) as opened:
-        if not save or not opened.facts.runs:
-            return describe(opened)
-        opened.save_view()
-        follow_changes(opened)
-        return save_status(opened)
-
-
-def save_status(opened: OpenLedger) -> Status:
+def save_status(opened: OpenLedger) -> dict[str, Any]:
     opened.catch_up()
     campaign, status = opened.campaign, describe(opened)
     places = [str(place) for place in _tables(campaign) if isinstance(place, str | Path)]
@@ -51,7 +38,7 @@ def full_text(campaign: CampaignFile) -> str:
     return campaign.text + "".join(fingerprint_rows(values.to_table(table)) for table in given)
 
 
-def describe(opened: OpenLedger, is_running: bool = False) -> Status:
+def describe(opened: OpenLedger, is_running: bool = False) -> dict[str, Any]:
     view, accounts, run = opened.view, opened.accounts, opened.facts.runs[-1] if opened.facts.runs else None
     detail = dict(run.detail) if run else {}
     names = [*map(view.stored.history.todays_name, detail.pop("sources", opened.spec.sources))]
@@ -82,39 +69,6 @@ def describe(opened: OpenLedger, is_running: bool = False) -> Status:
         "warnings": detail.get("warnings", []),
         "notes": opened.notes(),
     }
-
-
-def follow_changes(opened: OpenLedger, labels: "LabelUpkeep | None" = None) -> None:
-    """An edit or an erasure may have undone what the last run found, or done what it could not."""
-    run = opened.facts.runs[-1]
-    if opened.spec.routes_labels:
-        from acquire.engine.labelling.upkeep import LabelUpkeep
-
-        labels = labels or LabelUpkeep(opened)
-        run.detail |= labels.keep_findings()
-    is_met = opened.view.counts.are_met
-    if labels and opened.spec.wants_right_labels:
-        is_met &= labels.jobs.now().is_met
-    elif opened.spec.goal and run.detail.get("score") is not None:
-        from acquire.engine.scoring.scorer import Scorer
-
-        measured = Scorer(opened).current()
-        used = run.detail.get("used") or dict(zip(measured.pools, measured.data().sizes.tolist(), strict=True))
-        scores = measured.points().get(tuple(used.get(pool, 0) for pool in measured.pools))
-        run.detail |= {
-            key: value for key, value in vars(measured.targets.standing(scores, used)).items() if key != "warnings"
-        }
-        if run.version != opened.version.version:
-            opened.journal.save_label_doubts(measured.labels.doubtful())
-        is_met &= scores is not None and measured.targets.are_met(scores)
-    elif opened.spec.goal:
-        is_met = False
-    else:
-        run.detail = {key: value for key, value in run.detail.items() if key not in OF_A_SCORE}
-    if run.state == "met" and not is_met:
-        run.state, run.reason = "waiting", "The goal was met, but the campaign has changed since. Run it again."
-    elif run.state == "short" and is_met and not opened.spec.goal:
-        run.state, run.reason, run.detail["cost_to_finish"] = "met", "", None
 
 
 def _describe_order(order: OrderRow) -> dict[str, Any]:
