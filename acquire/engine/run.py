@@ -65,7 +65,7 @@ class OpenCampaign:
         opened, today = self.opened, self.opened.version
         scores = self.scorer.current() if opened.spec.goal else self.scorer.scores  # counts need no stored record
         same = {row.version for row in opened.facts.versions if (row.text, row.terms) == (today.text, today.terms)}
-        versions, jobs = frozenset({today.version, *same}), self.labels and self.labels.jobs
+        versions, jobs = frozenset({today.version, *same}), self.labels.jobs if self.labels else None
         return make_goal(Snapshot(self.market, scores, self.run, versions, jobs, wants_pilots))
 
 

@@ -114,7 +114,7 @@ class LabelledModelGoal(LabelGoal):
                 [[each[at]["value"] for at in targets.aimed] for each in scores],
                 owned=[math.ceil(spends[-1] / price)],
                 costs=[price],
-                target=[targets.tracked[at].target for at in targets.aimed],
+                target=np.array([targets.tracked[at].target for at in targets.aimed], float),
                 metric=targets.metric,
                 noise=max(scores[-1][at]["error"] or 0 for at in targets.aimed),
                 budget=money,

@@ -41,7 +41,7 @@ class RightLabelsGoal(LabelGoal):
     def comparisons(self) -> dict[str, Any]:
         job = self.job
         amounts = [part * (job.job.budget - job.job.spent) for part in PARTS_OF_THE_BUDGET]
-        ladder = []
+        ladder: list[dict[str, Any]] = []
         if job.round.verdict == "ask":
             for amount, share in zip(amounts, map(job.share_of_ours, right_by_money(job.job, amounts)), strict=True):
                 ladder.append({"budget": about(amount), "score": [share.low, share.value, share.high], "buy": {}})
