@@ -77,11 +77,13 @@ def test_2000_by_margins_are_quoted_bought_and_exported_exactly(vendors):
     assert rows.query("_source != 'county'").id.is_unique
 
 
-def test_48_cells_keep_their_floor_and_shortfall_and_a_slow_order_holds_nothing_up(vendors):
+def test_48_cells_are_bought_at_once_where_they_are_cheap_and_the_rest_in_one_order(vendors):
     cells = pd.DataFrame(itertools.product(["Female", "Male"], RACES, AGES), columns=["sex", "race", "age"])
     project = vendors('table = "quotas.csv"').write(quotas_csv=cells.assign(count=40))
     quote = Campaign(project.file).plan()
     assert float(quote["cost_low"]) >= 48 * 40 * 0.03
-    assert "race=Asian-Pac-Islander" in " ".join(quote["warnings"] + quote["short"])
     status = project.run(code=4)
-    assert all(group["have"] >= 40 for group in status["groups"] if "race=White" in group["group"])
+    assert sum(group["have"] >= 40 for group in status["groups"] if "race=White" in group["group"]) >= 10
+    (order,) = status["open_orders"]
+    assert order["count"] == sum(max(40 - group["have"], 0) for group in status["groups"])
+    assert float(quote["cost_low"]) <= float(status["spent"]) + float(status["committed"]) <= float(quote["cost_high"])

@@ -63,13 +63,15 @@ def _closed(market: Market, barred: Collection[str], used: Collection[LiveSource
 
 
 def _at_once(market: Market, need: Need, barred: Collection[str], planned: QuotaPlan) -> float:
-    """What the quote would be if there were no slow source; inf if it could not buy as much."""
+    """What the quote would be if there were no slow source; inf unless it is known that it could buy as much."""
     plan = cheapest(planned.quotas, without_waiting(planned.sellers))
     if plan.short.sum() > planned.whole_plan.short.sum() + 0.5:
         return math.inf
     slow = {option.source.name for option in market.options if market.is_slow(option)}
     found = cost_of(market, need, {*barred, *slow})
-    return found.cost if found else 0
+    if not found:
+        return 0
+    return math.inf if found.unproven.any() else found.cost
 
 
 def _by_planner(market: Market, planned: QuotaPlan, plan: Plan) -> Costing:
