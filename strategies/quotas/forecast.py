@@ -15,6 +15,8 @@ MOST_ENTRIES = 100_000  # of sellers by cells, in all scenarios together
 DEVIATIONS = (
     1.9  # on each side of a 90% range. It is over 1.64, since the scenarios are few and the model is not exact.
 )
+HINDSIGHT = 1  # standard deviations that the scenarios save by knowing the luck beforehand
+USELESS = 0.15  # the chance that an untried seller adds nothing
 UNTRIED_LIKENESS = 2  # the gamma shape of an untried seller's share of a quota, about the usual one
 
 
@@ -27,18 +29,37 @@ class Forecast:
 
 def forecast(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int = 0) -> Forecast:
     """`plan` is the cheapest for these quotas and sellers, whatever the budget."""
-    slow_used = any(seller.is_slow and billed for seller, billed in zip(sellers, plan.billed, strict=True))
     costs = _scenarios(quotas, sellers, plan, seed)
     cost, deviation = max(float(costs.mean()), min(plan.cost, float(costs.max()))), float(costs.std())
-    low, high = min(cost - DEVIATIONS * deviation, plan.cost), cost + DEVIATIONS * deviation
-    high = max(high + deviation, float(costs.max()))  # the scenarios know the luck beforehand, and a buyer does not
-    for seller, targeted in zip(sellers, plan.targeted, strict=True):
+    low = max(min(cost - DEVIATIONS * deviation, plan.cost), min(float(costs.min()), plan.cost) - deviation, 0)
+    high = max(cost + (DEVIATIONS + HINDSIGHT) * deviation, float(costs.max()))
+    if (fallback := _without_untried(quotas, sellers, plan)) > cost:
+        cost, high = cost + USELESS * (fallback - cost), max(high, fallback)
+    return Forecast(cost, low, high + _for_rejections(sellers, plan))
+
+
+def _without_untried(quotas: Quotas, sellers: list[Seller], plan: Plan) -> float:
+    """The cost if the untried sellers in the plan prove useless; 0 if there are none, or nothing can replace them."""
+    is_untried = [seller.shares is not None and not seller.evidence for seller in sellers]
+    if not plan.blind[is_untried].any():
+        return 0
+    known = [
+        replace(seller, shares=None) if untried else seller for seller, untried in zip(sellers, is_untried, strict=True)
+    ]
+    fallback = cheapest(quotas, known)
+    return fallback.cost if fallback.short.sum() <= plan.short.sum() + 0.5 else 0
+
+
+def _for_rejections(sellers: list[Seller], plan: Plan) -> float:
+    """The most that is likely to go on rejections not yet seen, on the order that replaces them, and on spares."""
+    more = 0.0
+    for seller, targeted, spend in zip(sellers, plan.targeted, plan.spend, strict=True):
         price = seller.tiers[0][1] + seller.premium
-        doubt = seller.unseen_rejections
-        if targeted.any() and (doubt or seller.good < 1 or seller.size_variance):
-            high += doubt * targeted.sum() * price + seller.fee + (seller.min_order - 1) * price
-            high += DEFAULTS.wait_price * plan.cost * targeted.sum() / plan.billed.sum() if slow_used else 0
-    return Forecast(cost, max(low, min(float(costs.min()), plan.cost) - deviation, 0), high)
+        if targeted.any():
+            more += seller.unseen_rejections * targeted.sum() * price + seller.fee + (seller.min_order - 1) * price
+        if seller.is_slow:
+            more += (DEFAULTS.wait_price + (0 if targeted.any() else seller.unseen_rejections)) * spend
+    return more
 
 
 def _scenarios(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int) -> Floats:

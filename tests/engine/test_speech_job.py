@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from acquire import Campaign
 from acquire.cli import main
+from acquire.data.demo import write_demo
 from tests.engine.agencies import campaign
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "walk-throughs" / "speech-from-agencies.md"
@@ -74,3 +75,10 @@ def test_what_is_over_is_rejected_and_counts_again_once_the_limit_is_raised(proj
 def test_a_fault_in_these_keys_is_named(shop, old, new, said):
     shop.edit(old, new)
     assert said in shop.refusal("check")
+
+
+def test_the_manuals_example_buys_from_the_catalogue_and_orders_the_rest(project):
+    write_demo(project.folder)
+    project.write(re.search(r"```toml\n(.*?)```", (PAGE.parents[1] / "quotas.md").read_text(), re.S)[1])
+    status = project.run(code=4)
+    assert status["quote"]["finish_date"] and len(status["open_orders"]) == 1 and status["queries"] > 400

@@ -186,8 +186,8 @@ class Offer:
 
 
 def usual_shares(market: Market) -> np.ndarray:
-    """Halfway, as ratios go, between even shares and those of the sources that are counted or have been drawn from."""
-    hits, records = market.even_shares(), 1.0
+    """Between even shares and those of the sources that are known: the more of them, the nearer to theirs."""
+    hits, records, known = market.even_shares(), 1.0, 0.0
     for source in market.sources:
         if market.is_counted(source):
             found, drawn = market.stock(source)
@@ -195,7 +195,8 @@ def usual_shares(market: Market) -> np.ndarray:
             found, drawn = (history := market.history(source.options[0])).hits, history.queries
         weight = min(USUAL_RECORDS / max(drawn, 1), 1)
         hits, records = hits + weight * found, records + weight * drawn
-    usual = np.sqrt(market.even_shares() * hits / records)
+        known += min(drawn / USUAL_RECORDS, 1)
+    usual = (market.even_shares() * (hits / records) ** known) ** (1 / (known + 1))
     for each in market.rules.all_sets:  # together, its groups are as common as they have been
         mine = slice(each.start, each.stop)
         usual[mine] *= hits[mine].sum() / records / usual[mine].sum()
