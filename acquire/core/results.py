@@ -22,6 +22,12 @@ class GroupScore(TypedDict):
     score_interval: Interval | None
 
 
+class Covers(TypedDict):
+    has: int
+    of: int
+    what: Literal["classes", "bands"]
+
+
 class SourceCard(TypedDict, total=False):
     """What a source is worth to a score."""
 
@@ -37,6 +43,12 @@ class SourceCard(TypedDict, total=False):
     next_100: float | None
     next_100_interval: Interval
     next_100_records: int
+    next_step: float | None
+    next_step_interval: Interval
+    next_step_records: int
+    next_step_amount: Money
+    covers: Covers  # only where it lacks more classes than chance explains
+    is_narrow: bool  # and does not make up for what the other records lack
 
 
 class BestSource(TypedDict):
@@ -68,6 +80,8 @@ class PoolOnSale(TypedDict):
     have: int
     price: float
     records: float | None
+    wrong_labels: NotRequired[float | None]
+    lacking: NotRequired[float]  # the share of validation whose labels it has none of
 
 
 class Standing(TypedDict, total=False):
