@@ -17,6 +17,7 @@ from acquire.strategies.labels.neighbours import Kernel, Neighbours, Surprises
 from acquire.strategies.labels.regression import NO_SPREAD, regress, softmax, usual_step
 from acquire.strategies.labels.votes import (
     Votes,
+    is_checked,
     is_drawn_at_random,
     is_validation,
     log_lift,
@@ -68,9 +69,9 @@ def fit_belief(job: Job) -> Belief:
         borne_out[votes.answer[cast]] = chances[place, votes.label[cast]]
     if model.kernel is None:
         guess[votes.count == 0] = NO_LABEL
-    is_checked = (known != NO_LABEL) & (guess != NO_LABEL)
+    checked = is_checked(job) & (guess != NO_LABEL)
     doubt = (1 - leaders[:, 0]).clip(1e-6)
-    calibration = Calibration(doubt[is_checked], (guess != known)[is_checked], ~is_drawn_at_random(job)[is_checked])
+    calibration = Calibration(doubt[checked], (guess != known)[checked], ~is_drawn_at_random(job)[checked])
     corrected = calibration.correct(doubt)
     leaders[:, 0], leaders[:, 1:] = 1 - corrected, leaders[:, 1:] * (corrected / doubt)[:, None]
     record, label = job.answers.record, job.answers.label
@@ -108,10 +109,10 @@ class _Model:
 
     def __init__(self, job: Job, votes: Votes, known: np.ndarray) -> None:
         self.job, self.votes = job, votes
-        self.rows = rows = _sample(job.seed, known != NO_LABEL, votes.count > 0)
+        self.rows = rows = _sample(job.seed, is_checked(job), (votes.count > 0) | (known != NO_LABEL))
         truth, is_held_out = known[rows], is_validation(job)[rows]
-        is_known = truth != NO_LABEL
-        checked = np.flatnonzero(is_known)[:MOST_TRUSTED]
+        is_known, is_check = truth != NO_LABEL, is_checked(job)[rows]
+        checked = np.flatnonzero(is_check)[:MOST_TRUSTED]
         self.plain = np.full(votes.labellers, constants.VOTE_WEIGHT)
         self.stated = np.full(votes.labellers, constants.STATED_WEIGHT)
         self.near_weights = np.array(constants.NEAR_WEIGHTS)
@@ -130,7 +131,7 @@ class _Model:
             self.neighbours = Neighbours(self.kernel, points[~is_held_out], told[~is_held_out])
             near[~is_held_out] = self.neighbours.left_out
             near[is_held_out & is_known] = self.neighbours.at(points[is_held_out & is_known])
-        self._learn_skills(softmax(self._logits(rows, near, surprise)), truth)
+        self._learn_skills(softmax(self._logits(rows, near, surprise)), np.where(is_check, truth, NO_LABEL))
 
         left_out = self._learn_weights(rows[checked], near[checked], surprise[checked], truth[checked])
         taught = checked[~is_held_out[checked]]
@@ -144,7 +145,7 @@ class _Model:
         self.fitted[checked] = left_out
 
     def _logits(self, rows: np.ndarray, near: np.ndarray, surprise: np.ndarray) -> np.ndarray:
-        near_weight = np.where(self.votes.count[rows] > 0, *self.near_weights).astype(np.float32)[:, None]
+        near_weight = self.near_weights.astype(np.float32)[self.votes.kind[rows], None]
         voted = self.votes.tally(rows, self.plain, self.stated)
         return voted + near_weight * near + self.surprise_weight * surprise + self.bias
 
@@ -157,15 +158,22 @@ class _Model:
 
     def _learn_weights(self, rows: np.ndarray, near: np.ndarray, surprise: np.ndarray, truth: np.ndarray) -> np.ndarray:
         """From these trusted records. Returns the log odds of each, had it been left out."""
-        votes, has_vote = self.votes, self.votes.count[rows, None] > 0
+        votes, kinds = self.votes, len(self.near_weights)
         alone, none = np.eye(votes.labellers), np.zeros(votes.labellers)
         parts = [votes.tally(rows, each, none) for each in alone] + [votes.tally(rows, none, each) for each in alone]
-        parts += [near * has_vote, near * ~has_vote, surprise]
-        spread = constants.WEIGHT_SPREAD * self.centre.clip(constants.VOTE_WEIGHT)
+        parts += [np.where(votes.kind[rows, None] == kind, near, 0) for kind in range(kinds)] + [surprise]
+        lift = log_lift(np.full(votes.labellers, constants.SKILL), 1 / self.job.classes)
+        of_votes = constants.VOTE_SPREAD / lift + constants.WEIGHT_PART
+        of_near = np.full(kinds, constants.NEAR_SPREAD)
+        spread = np.hstack([of_votes, of_votes / 2, of_near, constants.WEIGHT_SPREAD * self.centre[-1]])
         bias_spread = constants.CLASS_SPREAD if self.kernel is not None else NO_SPREAD
         fit = regress(parts, truth, self.centre, spread, bias_spread)
-        self.plain, self.stated = fit.weights[:-3].reshape(2, votes.labellers)
-        self.near_weights, self.surprise_weight, self.bias = fit.weights[-3:-1], float(fit.weights[-1]), fit.bias
+        self.plain, self.stated = fit.weights[: -kinds - 1].reshape(2, votes.labellers)
+        self.near_weights, self.surprise_weight, self.bias = (
+            fit.weights[-kinds - 1 : -1],
+            float(fit.weights[-1]),
+            fit.bias,
+        )
         return fit.left_out
 
     def chances(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -185,9 +193,9 @@ class _Model:
             yield rows, softmax(self._logits(rows, near, surprise))
 
 
-def _sample(seed: int, is_known: np.ndarray, is_voted: np.ndarray) -> np.ndarray:
-    """The answered records in a random order. If they are too many, trusted labels may fill half of the places."""
-    order = np.random.default_rng(seed).permutation(len(is_known))
-    known, voted = order[is_known[order]], order[(is_voted & ~is_known)[order]]
-    known = known[: max(MOST_FITTED // 2, MOST_FITTED - len(voted))]
-    return np.concatenate([known, voted])[:MOST_FITTED]
+def _sample(seed: int, is_check: np.ndarray, is_answered: np.ndarray) -> np.ndarray:
+    """The answered records in a random order. If they are too many, the checked may fill half of the places."""
+    order = np.random.default_rng(seed).permutation(len(is_check))
+    checked, others = order[is_check[order]], order[(is_answered & ~is_check)[order]]
+    checked = checked[: max(MOST_FITTED // 2, MOST_FITTED - len(others))]
+    return np.concatenate([checked, others])[:MOST_FITTED]

@@ -21,7 +21,7 @@ def _prior(blind_share: float) -> tuple[np.ndarray, np.ndarray]:
     doubt, and now looks sure, is less to be trusted than one that always did.
     """
     blind = logit(blind_share) + constants.BLIND_SLOPE * (LEVELS - logit(blind_share))
-    centre = np.logaddexp(constants.SLOPE * LEVELS, blind)
+    centre = np.logaddexp(LEVELS, blind)
     common = np.column_stack(
         [
             np.full(len(LEVELS), constants.SHIFT_SPREAD),

@@ -13,25 +13,30 @@ SKILL = 0.6  # how often a labeller knows the class. Otherwise it guesses
 SKILL_WEIGHT = 8.0  # in answers: how firmly that is held, and how alike one labeller's workers are
 DEARER_IS_BETTER = 0.15  # the log odds of skill that a labeller gains with each e-fold of its price
 OVERLAP = 0.3  # labellers err together, so n votes weigh as n ** (1 - OVERLAP)
-VOTE_WEIGHT = 0.7  # of a vote beside the neighbours, against what it would weigh if it erred alone
+VOTE_WEIGHT = 0.75  # of a vote beside the neighbours, against what it would weigh if it erred alone
 STATED_WEIGHT = 0.25  # what the surest of stated confidences adds to that, and the least sure takes away
-NEAR_WEIGHTS = (0.9, 1.1)  # of the neighbours' log odds, on a record with votes and on one without
+# Of the neighbours' log odds: on a record with no vote, with workers' votes, and with a model's. A model has read much
+# of what the neighbours know, and they have learnt its errors.
+NEAR_WEIGHTS = (1.1, 1.0, 0.6)
+NEAR_SPREAD = 0.3
+VOTE_SPREAD = 0.5  # the doubt about a labeller's vote, in log odds, beside a part of it:
+WEIGHT_PART = 0.12
+FLATTERY = 2.0  # a labeller's skill is at most this many times what its agreement with all else shows
 SURPRISE_WEIGHT = 1.5  # of nearby trusted labels, against a vote that is right three times in four
 WEIGHT_SPREAD = 0.35  # the doubt about each of these weights, as a part of it
 CLASS_SPREAD = 0.25  # the same about each class's log odds
 OPEN_CLASSES = 30  # numbers and free text are as hard to guess as one of so many classes
 
 # How often the belief is wrong, in log odds, before trusted labels show it
-SLOPE = 0.85  # for each unit of its own log odds
 BLIND = 0.04  # the share of errors of which nothing gives a hint
 BLIND_IF_CLEAN = 0.002  # the same in a very clean job
 CLEAN = 0.1  # the chance of such a job
 BLIND_SLOPE = 0.15  # they too are a little rarer among surer records
-SHIFT_SPREAD = 0.6  # the doubt about all records alike
-SLOPE_SPREAD = 0.25
+SHIFT_SPREAD = 0.4  # the doubt about all records alike
+SLOPE_SPREAD = 0.35  # about how fast errors fall as it grows surer
 BLIND_SPREAD = 0.7
 BEND_SPREAD = 0.4  # about records of much the same doubt
-CHOSEN_SPREAD = 0.25  # about how a record that routing chose differs from others of the same doubt
+CHOSEN_SPREAD = 0.55  # about how a record that routing chose differs from others of the same doubt
 
 # Spending
 ROUNDS = 10  # into which a budget is divided

@@ -26,6 +26,7 @@ def right_by_money(job: Job, amounts: Iterable[float]) -> list[Share]:
     rng = np.random.default_rng(job.seed)
     luck, learnt = rng.standard_normal((2, DRAWS))
     modelled = np.sqrt(rng.random(DRAWS))
+    cold = np.exp(-np.sum((belief.votes > 0) | (belief.known != NO_LABEL)) / constants.FIRST_ANSWERS)
     # The present share of errors, as its interval has it.
     errors = 1 - now.value + luck * np.where(luck > 0, now.value - now.low, now.high - now.value) / 1.645
     shares = []
@@ -43,10 +44,9 @@ def right_by_money(job: Job, amounts: Iterable[float]) -> list[Share]:
             continue
         planned = errors * (1 - gain / belief.doubt.sum())
         if job.vectors is not None and job.classes:
-            answered = np.sum((belief.votes > 0) | (belief.known != NO_LABEL))
-            planned *= 1 - modelled * np.exp(-answered / constants.FIRST_ANSWERS) * gain / (gain + job.classes)
+            planned *= 1 - modelled * cold * gain / (gain + job.classes)
         unknown = money / (money + job.spent)
-        change = unknown * (constants.OUTLOOK_SPREAD * learnt - constants.LEARNING)
+        change = unknown * (constants.OUTLOOK_SPREAD * (1 + cold) * learnt - constants.LEARNING)
         prices = np.sort(router.sample.trusted_price)
         sure = router.stands_for * np.searchsorted(np.cumsum(prices) * router.stands_for, money, side="right")
         most = (np.sum(belief.known == NO_LABEL) - sure) / job.size  # with all of the money on trusted labels

@@ -70,7 +70,8 @@ def _fill(basket: Basket, standing: Standing) -> Share:
         add_validation(basket, belief)
     add_pilot(basket, belief)
     if len(basket):
-        return replace(course.cost_to_finish, low=0 if job.target else course.cost_to_finish.low)
+        most = course.cost_to_finish.high  # before a pilot, a target may cost anything up to this
+        return course.cost_to_finish if job.target is None else Share(most / 2, 0, most)
     if course.audit is not None:
         _add_trusted(basket, course.audit[0], Purpose.AUDIT, course.audit[1])
     else:

@@ -28,6 +28,13 @@ def is_validation(job: Job) -> np.ndarray:
     return found
 
 
+def is_checked(job: Job) -> np.ndarray:
+    """The records whose trusted label was asked for. The user's own are no random sample, and check nothing."""
+    answers, found = job.answers, np.zeros(job.size, bool)
+    found[answers.record[is_trusted(job)[answers.labeller] & (answers.label != NO_LABEL) & (answers.round > 0)]] = True
+    return found
+
+
 def is_drawn_at_random(job: Job) -> np.ndarray:
     """For a trusted labeller, whatever its answers had been."""
     found = np.zeros(job.size, bool)
@@ -35,12 +42,16 @@ def is_drawn_at_random(job: Job) -> np.ndarray:
     return found
 
 
-def expected_skills(job: Job) -> np.ndarray:
-    """For each labeller, before its answers are seen. Of two that give one answer each, the dearer is likely better."""
-    prices = np.array([each.price if not each.trusted else 0 for each in job.labellers], float)
+def is_like_model(job: Job) -> np.ndarray:
+    """For each labeller: it has one answer for a record, where a crowd has several."""
     assert job.most is not None
-    is_single = job.most.max(axis=0, initial=0) <= 1
-    is_ranked = (prices > 0) & is_single
+    return job.most.max(axis=0, initial=0) <= 1
+
+
+def expected_skills(job: Job) -> np.ndarray:
+    """For each labeller, before its answers are seen. Of two models, the dearer is likely better."""
+    prices = np.array([each.price if not each.trusted else 0 for each in job.labellers], float)
+    is_ranked = (prices > 0) & is_like_model(job)
     lead = np.zeros(len(prices))
     if is_ranked.any():
         lead[is_ranked] = np.log(prices[is_ranked] / prices[is_ranked].min()).round()  # metered prices drift
@@ -94,6 +105,8 @@ class Votes:
         self.employer = names % max(self.labellers, 1)  # of each worker
         self.count = np.bincount(self.record, minlength=job.size)
         self.start = np.cumsum(self.count) - self.count
+        has_model = np.bincount(self.record, is_like_model(job)[self.labeller], job.size) > 0
+        self.kind = np.select([has_model, self.count > 0], [2, 1], 0)  # of each record, as NEAR_WEIGHTS has them
         self.stated = self._ranks(answers.confidence[self.answer])
         said = np.bincount(self.labeller * self.classes + self.label, minlength=self.labellers * self.classes)
         said = said.reshape(self.labellers, self.classes) + 1.0
@@ -140,7 +153,7 @@ class Votes:
         # A vote that helped to set its own weight would count twice.
         own[votes] = mean_skills(by_worker[self.worker[votes]] - evidence, agreed[self.labeller[votes]])
         # Agreement flatters labellers that err together. So it can lower a labeller's skill, but only rank its workers.
-        self.skill = np.minimum(self.skill, agreed)
+        self.skill = np.minimum(self.skill, constants.FLATTERY * agreed)
         lift = log_lift(own, 1 / self.classes)
         counts = np.bincount(self.labeller, minlength=self.labellers)
         lead = lift * counts[self.labeller] / np.bincount(self.labeller, lift, self.labellers)[self.labeller]

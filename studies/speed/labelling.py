@@ -1,93 +1,78 @@
-"""Labels records through a local server that takes its time over each call, beside a plain pool of threads."""
+"""Times one round of labelling beside cleanlab's cross-validation and ActiveLab, and again at ten times the size.
 
-import json
-import multiprocessing
-import tempfile
+Run `python -m studies.speed.labelling` with cleanlab installed. Each record has an LLM's answer, a fifth have a
+worker's, and one in a hundred has the expert's. Each side runs in a process of its own, on one thread.
+"""
+
 import time
-from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from typing import Any
 
 import click
-import httpx
 import numpy as np
-import pandas as pd
+from threadpoolctl import threadpool_limits
 
-from acquire.api import Campaign
 from acquire.core.terminal import table
+from acquire.strategies.labels import Answers, Job, Labeller, Picks, Purpose, next_round
+from studies.speed.timing import time_python
 
-SECONDS_A_CALL = 0.2
-CLASSES = ["low", "high"]
-
-
-class Model(BaseHTTPRequestHandler):
-    """Answers as a chat model would that is asked to label each line of the user's message."""
-
-    protocol_version, wbufsize = "HTTP/1.1", -1
-
-    def do_POST(self) -> None:
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        rows = map(json.loads, asked["messages"][-1]["content"].splitlines())
-        labels = [{"_record": row["_record"], "label": CLASSES[float(row["x"]) > 0], "confidence": 0.9} for row in rows]
-        choice = {"message": {"content": json.dumps({"labels": labels})}, "finish_reason": "stop"}
-        reply = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 900, "completion_tokens": 200}}).encode()
-        time.sleep(SECONDS_A_CALL)
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(reply)))
-        self.end_headers()
-        self.wfile.write(reply)
-
-    def log_message(self, *_: Any) -> None:
-        pass
+FEATURES, CLASSES, WORKERS, FOLDS = 384, 10, 5, 5
+LABELLERS = [Labeller(0.002), Labeller(0.05), Labeller(0.5, trusted=True)]
+ONE_IN, SKILLS, MOST = (1, 5, 100), (0.8, 0.7, 1.0), (1, 3, 1)
+APART = 0.13  # the classes' centres, against the noise: a linear model is then right about four times in five
 
 
-class Server(ThreadingHTTPServer):
-    request_queue_size = 128
+def made_up(size: int) -> Job:
+    rng = np.random.default_rng(0)
+    truth = rng.integers(CLASSES, size=size)
+    vectors = rng.standard_normal((size, FEATURES), np.float32)
+    for label, centre in enumerate(APART * rng.standard_normal((CLASSES, FEATURES), np.float32)):
+        vectors[truth == label] += centre
+    vectors /= np.sqrt(FEATURES, dtype=np.float32)
+    rows = [np.arange(0, size, step) for step in ONE_IN]
+    record, labeller = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(each) for each in rows])
+    count, ones = len(record), np.ones(len(record), int)
+    label = np.where(rng.random(count) < np.take(SKILLS, labeller), truth[record], rng.integers(CLASSES, size=count))
+    worker = np.where(labeller == 1, rng.integers(WORKERS, size=count), 0)
+    allowed = np.tile(MOST, (size, 1))
+    allowed[record, labeller] -= 1
+    answers = Answers(record, labeller, worker, label, np.full(count, np.nan), ones)
+    picks = Picks(record, labeller, ones * Purpose.PILOT, 1 / np.take(ONE_IN, labeller), -ones, ones)
+    spent = sum(len(own) * each.price for own, each in zip(rows, LABELLERS, strict=True))
+    return Job(size, CLASSES, vectors, LABELLERS, allowed, answers, picks, budget=4 * spent, spent=spent)
 
 
-def by_thread_pool(records: pd.DataFrame, url: str, batch: int, at_once: int) -> int:
-    lines = [json.dumps({"_record": number} | row) for number, row in enumerate(records.to_dict("records"))]
-    with httpx.Client(trust_env=False) as client, ThreadPoolExecutor(at_once) as pool:
+def with_cleanlab(job: Job) -> None:
+    """As its tutorial on active learning has it: majority vote, a cross-validated model, and ActiveLab's scores."""
+    from cleanlab.multiannotator import get_active_learning_scores, get_majority_vote_label
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
 
-        def ask(start: int) -> list[Any]:
-            messages = [{"role": "user", "content": "\n".join(lines[start : start + batch])}]
-            reply = client.post(f"{url}/chat/completions", json={"messages": messages}).json()
-            return json.loads(reply["choices"][0]["message"]["content"])["labels"]
-
-        return sum(map(len, pool.map(ask, range(0, len(lines), batch))))
-
-
-def by_campaign(records: pd.DataFrame, url: str, batch: int, at_once: int) -> int:
-    labeller = {"type": "openai", "base_url": url, "model": "m", "price": 0.001, "batch": batch, "concurrency": at_once}
-    keys = {
-        "budget": len(records),
-        "data": {"id": "id", "label": "y", "unlabelled": records, "classes": CLASSES},
-        "require": [{"count": len(records)}],
-        "labellers": {"llm": labeller},
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        campaign = Campaign(keys, ledger=Path(folder, "labels.duckdb"))
-        campaign.run(yes=True)
-        return campaign.query("SELECT count(*) FROM labels")[1][0][0]
+    answers = job.answers
+    _, column = np.unique(answers.labeller * WORKERS + answers.worker, return_inverse=True)
+    votes = np.full((job.size, column.max() + 1), np.nan)
+    votes[answers.record, column] = answers.label
+    labels = get_majority_vote_label(votes)
+    chances = cross_val_predict(LogisticRegression(), job.vectors, labels, cv=FOLDS, method="predict_proba")
+    np.argsort(get_active_learning_scores(votes, chances)[0])
 
 
-@click.command()
-@click.option("--records", default=20_000, show_default=True)
-@click.option("--batch", default=20, show_default=True, help="Records in one call.")
-@click.option("--at-once", default=16, show_default=True)
-def main(records: int, batch: int, at_once: int) -> None:
-    rows, times = pd.DataFrame({"id": range(records), "x": np.random.default_rng(0).normal(size=records)}), []
-    with Server(("127.0.0.1", 0), Model) as server:
-        serving = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
-        serving.start()
-        for name, way in (("A pool of threads", by_thread_pool), ("A campaign", by_campaign)):
-            began, used = time.perf_counter(), time.process_time()
-            labels = way(rows, f"http://127.0.0.1:{server.server_port}/v1", batch, at_once)
-            times.append((name, labels, time.perf_counter() - began, time.process_time() - used))
-        serving.terminate()
-    shown = [(name, f"{n:,}", f"{wall:.1f}", f"{cpu:.1f}", f"{wall / times[0][2]:.2f}") for name, n, wall, cpu in times]
-    click.echo(table(["", "Labels", "Seconds", "CPU seconds", "Ratio"], shown))
+@click.command(help=__doc__)
+@click.option("--records", default=100_000, show_default=True)
+@click.option("--only", type=click.Choice(["acquire", "cleanlab"]), help="Print one side's seconds of CPU.")
+def main(records: int, only: str | None) -> None:
+    if only:
+        if only == "cleanlab":
+            with_cleanlab(made_up(1000))  # so that its imports are not timed
+        job = made_up(records)
+        with threadpool_limits(1):
+            started = time.process_time()
+            (next_round if only == "acquire" else with_cleanlab)(job)
+            click.echo(time.process_time() - started)
+        return
+    rows = []
+    for side, size in (("cleanlab", records), ("acquire", records), ("acquire", 10 * records)):
+        timed = time_python("-m", "studies.speed.labelling", "--only", side, "--records", size)
+        rows.append([side, f"{size:,}", f"{float(timed.output):.2f}", f"{timed.megabytes:,.0f}"])
+    click.echo(table(["", "Records", "CPU seconds", "Peak MB"], rows))
 
 
 if __name__ == "__main__":

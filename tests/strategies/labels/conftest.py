@@ -104,3 +104,9 @@ class World:
 @pytest.fixture(scope="session")
 def make_world():
     return World
+
+
+@pytest.fixture(scope="session")
+def team():
+    """An LLM, a crowd in which the last worker guesses, and an expert."""
+    return [Seller(0.002, (0.7,)), Seller(0.05, (0.8, 0.7, 0.8, 0.0), most=3), Seller(0.5, trusted=True)]
