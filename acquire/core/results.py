@@ -81,7 +81,6 @@ class PoolOnSale(TypedDict):
     price: float
     records: float | None
     wrong_labels: NotRequired[float | None]
-    lacking: NotRequired[float]  # the share of validation whose labels it has none of
 
 
 class Standing(TypedDict, total=False):
