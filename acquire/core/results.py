@@ -70,10 +70,16 @@ class WorkerCard(Accuracy):
 class LabellerCard(Accuracy):
     labeller: str
     trusted: bool
+    spent: Money
     no_class: int  # answers that named none
     mended: int  # labels that its answers put right
     cost_per_mended: Money | None
     workers: list[WorkerCard]
+
+
+class BoughtValidation(TypedDict):
+    records: int
+    cost: Money
 
 
 class PoolOnSale(TypedDict):
@@ -100,6 +106,7 @@ class Standing(TypedDict, total=False):
     best_source: BestSource | None
     labellers: list[LabellerCard]
     labelled_by: dict[str, int]
+    validation: BoughtValidation
 
 
 class QuotedLine(TypedDict):

@@ -12,6 +12,7 @@ from acquire.records.view import View
 
 REJECTS = {"reject", "rejected", "fail", "failed", "bad"}
 ACCEPTS = {"accept", "accepted", "approve", "approved", "pass", "passed", "good", "ok", "keep"}
+YES_OR_NO = {"yes", "no", "y", "n", "true", "false", "1", "0"}
 _UNCHANGED = "Nothing was changed."
 
 
@@ -97,9 +98,10 @@ class ReviewFile:
             if any(words) and set(words) <= REJECTS | ACCEPTS | {""}:
                 return np.isin(words, list(REJECTS))
         for name, words in added.items():
-            is_yes_or_no = len(set(words)) == 2 and set(words) <= {"yes", "no", "y", "n", "true", "false", "1", "0"}
-            if is_yes_or_no or (any(words) and not all(words)):
-                example = f"{name} = '{max(words)}'" if is_yes_or_no else f"{name} != ''"
+            is_yes_or_no = len(set(words)) == 2 and set(words) <= YES_OR_NO
+            has_verdicts = is_yes_or_no or not ACCEPTS.isdisjoint(words)
+            if has_verdicts or (any(words) and not all(words)):
+                example = f"{name} = '{max(words)}'" if has_verdicts else f"{name} != ''"
                 raise InputError(
                     f'The column "{name}" seems to mark only some of the rows. Say which to reject, as with '
                     f'--where "{example}", or --where true for all. {_UNCHANGED}'

@@ -42,6 +42,7 @@ def test_rejected_records_are_owed_back_and_replaced_and_that_can_be_undone(clip
     assert len(clips.records()) == 13
 
 
+@pytest.mark.slow
 def test_an_order_is_rejected_once_and_without_refunds_stays_paid(acme):
     project = acme(settings="max_order = 20")
     spent, (key, count) = project.run()["spent"], project.rows("SELECT order_id, count FROM orders")[0]
@@ -63,7 +64,13 @@ def test_a_reviewers_file_names_records_in_many_ways_and_bad_input_changes_nothi
     assert rejected(clips.bought.assign(verdict=["Reject"] * 4 + ["OK"] * 6)) == 4
     marked = clips.bought.assign(usable=["no"] + ["yes"] * 9)
     assert rejected(marked, where="usable = 'no'") == 1
-    for review, words in [(marked, "usable"), ({"id": [ids[0], "c99"]}, "c99"), ({"clip": ids}, "needs id or _record")]:
+    graded = {"id": ids[:2], "grade": ["ok", "too noisy"]}
+    for review, words in [
+        (marked, "usable"),
+        (graded, "grade"),
+        ({"id": [ids[0], "c99"]}, "c99"),
+        ({"clip": ids}, "needs id or _record"),
+    ]:
         with pytest.raises(InputError, match=words):
             rejected(review)
     with pytest.raises(InputError, match='Did you mean "snr"'):

@@ -109,6 +109,7 @@ def test_the_key_reaches_a_connector_that_names_it(tmp_path):
     assert campaign(tmp_path, Own, 9, concurrency=3).run(yes=True)["queries"] == 3
 
 
+@pytest.mark.slow
 def test_an_order_in_doubt_that_was_free_moves_hours_to_their_tier(tmp_path):
     class Hours(Pages):
         def fetch(self, order):

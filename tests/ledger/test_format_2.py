@@ -51,6 +51,7 @@ def assert_whole(project):
     everything = ["--all"] if "label_price" in project.file.read_text() else []  # it exported rows with no label too
     project.invoke("export", "--out", project.folder / "again.csv", *everything)
     was, now = (pd.read_csv(project.folder / name, dtype=str) for name in ("export.csv", "again.csv"))
+    now["_outcome"] = now["_outcome"].replace("unlabelled", "kept")  # the release did not tell them apart
     pd.testing.assert_frame_equal(now[was.columns], was)
     with duckdb.connect(project.folder / "campaign.duckdb", read_only=True) as database:
         for view, then in json.loads((project.folder / "views.json").read_text()).items():
@@ -59,12 +60,13 @@ def assert_whole(project):
                 assert database.execute(f"SELECT count(*) FROM {view}").fetchall() == [(then["rows"],)], view
 
 
-@pytest.mark.parametrize("name", ["met", "in-doubt", "labelled", "trained"])
+@pytest.mark.parametrize("name", [pytest.param("met", marks=pytest.mark.slow), "in-doubt", "labelled", "trained"])
 def test_one_that_had_ended_opens_whole_and_pays_nothing_more(released, name):
     assert_whole(project := released(name))
     assert project.run()["spent"] == project.was["spent"]
 
 
+@pytest.mark.slow
 def test_it_goes_on_in_the_tier_that_it_had_reached_and_buys_no_row_again(released):
     project = released("met")
     project.edit("count = 20", "count = 40")
@@ -89,6 +91,7 @@ def test_an_erased_person_stays_erased(released):
     assert person.encode() not in (project.folder / "campaign.duckdb").read_bytes()
 
 
+@pytest.mark.slow
 def test_an_open_order_is_collected_under_its_own_key(released):
     assert_whole(project := released("open"))
     status, books = project.run("--wait"), read_books(project.folder / "books.sqlite")
@@ -113,6 +116,7 @@ def test_an_open_order_for_labels_pays_only_for_the_rest(released):
     assert project.records().y.value_counts().to_dict() == {"no": 12, "yes": 8}
 
 
+@pytest.mark.slow
 def test_no_label_is_bought_again(released):
     project = released("labelled")
     project.edit("count = 15", "count = 25")
@@ -120,6 +124,7 @@ def test_no_label_is_bought_again(released):
     assert project.row("SELECT count(DISTINCT record) = count(*) FROM labels") == (True,)
 
 
+@pytest.mark.slow
 def test_training_that_was_paid_for_still_counts(released):
     project = released("trained")
     project.edit("0.93", "0.9")
