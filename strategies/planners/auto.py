@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from acquire.strategies.planners.constants import HOPE, MISS_IN_BUDGETS, PROBE_SHARE
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.lookahead import Lookahead, promise
 from acquire.strategies.planners.optimiser import Optimiser
 from acquire.strategies.planners.plan import Schedule
 
 PATH_POINTS = 44
-HOPE = 0.2  # of the risk: with a chance above this, a cheap probe comes before giving up
-PROBE_SHARE = 0.15  # of the budget: the most that it costs
-MISS_IN_BUDGETS = 2.0  # with a risk and no penalty, a miss is never held to cost more than so many budgets
 
 
 def plan_auto(optimiser: Optimiser, polish: bool = True) -> Schedule | None:

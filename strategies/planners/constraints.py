@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from acquire.core.errors import InputError
 from acquire.strategies.forecasters.points import as_floats, refuse
+from acquire.strategies.planners.constants import ROUND_WEIGHT, ROUNDS_AHEAD, USUAL_RISK
 
 HORIZON = 1000  # no plan goes past this many times the largest size measured
 MOST_ROUNDS = 50
-ROUNDS_AHEAD = 5  # that a plan looks at, where their number is the planner's choice
-ROUND_WEIGHT = 0.015  # then, a further round must be expected to save this share of the campaign's likely cost
 MOST_RECORDS = 2.0**53  # float64 counts exactly up to here
 
 
@@ -53,6 +52,11 @@ class Constraints:
         over = np.maximum(self.spend(sizes) / self.first_spend, (sizes - self.owned).sum(axis=-1) / self.first_records)
         return 1 / np.maximum(over, 1)
 
+    def within_budget(self, budget: float) -> "Constraints":
+        terms = replace(self, budget=budget)
+        alone = np.where(np.eye(len(self.owned), dtype=bool), self.most, self.least)
+        return replace(terms, most=terms.afford(alone).diagonal().copy())
+
     def within_horizon(self, largest: np.ndarray) -> "Constraints":
         return replace(self, most=np.minimum(self.most, np.floor(HORIZON * largest)).clip(self.least))
 
@@ -88,7 +92,7 @@ def check_constraints(
         raise InputError("Both penalty and risk are given. Keep one: what a miss costs, or the accepted chance of it.")
     if penalty is not None:
         penalty = _amount(penalty, "penalty")
-    elif not 0 < (risk := 0.1 if risk is None else _amount(risk, "risk")) < 1:
+    elif not 0 < (risk := USUAL_RISK if risk is None else _amount(risk, "risk")) < 1:
         raise InputError(f"risk is {risk:g}. Give a chance between 0 and 1, such as 0.1 for 10%.")
     supply = np.minimum(supply, MOST_RECORDS)
     pad = np.where(have < largest / 64, largest / 64, 0) + (have + largest == 0)
@@ -110,9 +114,7 @@ def check_constraints(
     )
     if floors is not None:
         terms.least = terms.afford(np.ceil(_per_pool(floors, "floors", pools)), rounds=0)
-    alone = np.where(np.eye(pools, dtype=bool), supply, terms.least)
-    terms.most = terms.afford(alone).diagonal().copy()
-    return terms
+    return terms.within_budget(money)
 
 
 def _per_pool(values: ArrayLike, name: str, pools: int, endless: bool = False) -> np.ndarray:

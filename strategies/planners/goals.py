@@ -7,22 +7,42 @@ import numpy as np
 from acquire.strategies.forecasters.base import Forecast
 from acquire.strategies.metrics import higher_is_better, to_error
 from acquire.strategies.planners.auto import fixed_schedule, plan_auto
+from acquire.strategies.planners.constants import (
+    FAIR,
+    FIRST_SHARE,
+    GROWTH,
+    HOPEFUL,
+    LARGEST_STAGE,
+    LEAST_GROWTH,
+    NO_GAIN,
+    NO_HOPE,
+    TRAINING_TIMES,
+    WORTH_DOUBLING,
+)
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.optimiser import Optimiser
 from acquire.strategies.planners.outlook import BAND, Outlook, splits, typical
 from acquire.strategies.planners.plan import FinishingCost, Plan, Schedule
-from acquire.strategies.planners.verdicts import FAIR, PlanWriter
-
-FIRST_SHARE = 0.07  # of a budget with no target, spent before the mix is looked at again
-GROWTH = 1.6  # and each later stage, in times what has been spent
-LEAST_GROWTH = 0.4  # of the records in use: a smaller stage would be lost in the noise
-TRAINING_TIMES = 10  # a stage costs at least so many times the training that follows it
+from acquire.strategies.planners.verdicts import PlanWriter
 
 
 def plan_target(outlook: Outlook, terms: Constraints, seed: int) -> Plan:
     """The next purchase toward the targets, or the reason to make none."""
     optimiser = Optimiser(outlook.cdf, terms, seed, splits(terms, seed))
+    if terms.budget == np.inf and terms.risk is not None and (most := _worth_spending(optimiser, terms.risk)) < np.inf:
+        terms = terms.within_budget(most + terms.rounds * terms.round_cost)
+        optimiser = Optimiser(outlook.cdf, terms, seed, splits(terms, seed))
     return plan_or_decline(plan_auto(optimiser), optimiser, plan_writer(outlook, terms, seed))
+
+
+def _worth_spending(optimiser: Optimiser, risk: float) -> float:
+    """The amount past which more money buys little chance. It is inf if the risk is met before that."""
+    chances, spend = optimiser.chances, optimiser.terms.spend(optimiser.cloud)
+    fair = np.flatnonzero((chances >= chances.max() / 2) & (chances > risk) & (spend > 0))
+    if not len(fair):
+        return np.inf
+    best = fair[np.argmax(chances[fair] - WORTH_DOUBLING * np.log2(spend[fair]))]
+    return float(spend[best]) if chances[best] < 1 - risk else np.inf
 
 
 def plan_or_decline(schedule: Schedule | None, optimiser: Optimiser, writer: PlanWriter) -> Plan:
@@ -58,7 +78,7 @@ def plan_budget(outlook: Outlook, terms: Constraints, seed: int, noise: float) -
     choices = splits(terms, seed)
     merits = outlook.merits(choices)
     best, merits = choices[typical(merits).max(axis=0).argmax()], merits.max(axis=0)
-    hopeful = choices[np.quantile(merits, 0.9, axis=1).argmax()]
+    hopeful = choices[np.quantile(merits, HOPEFUL, axis=1).argmax()]
     price, stages = terms.spend(hopeful), best[None]
     share = max(FIRST_SHARE, terms.round_weight, 2.0**-terms.rounds)
     step = max(GROWTH * terms.spent, share * price, TRAINING_TIMES * terms.round_cost)
@@ -68,7 +88,7 @@ def plan_budget(outlook: Outlook, terms: Constraints, seed: int, noise: float) -
         seen = LEAST_GROWTH * outlook.trained(terms.least).sum() / wanted.sum()
         more = np.floor(wanted * max(step / max(wanted @ terms.costs, 1e-300), seen))
         first = terms.afford(terms.least + np.floor(more * terms.first_share(terms.least + more)))
-        if (first > terms.least).any() and terms.spend(first) < 0.7 * price:
+        if (first > terms.least).any() and terms.spend(first) < LARGEST_STAGE * price:
             stages = np.unique([first, replace(terms, least=first).afford(best, rounds=2)], axis=0)
 
     writer, sign = PlanWriter(terms, outlook, best), 1 if higher_is_better(outlook.forecasts[0].metric) else -1
@@ -92,4 +112,4 @@ def _is_level(forecast: Forecast, gains: np.ndarray, noise: float) -> bool:
     errors, totals = to_error(forecast.scores, forecast.metric), forecast.sizes.sum(axis=1)
     early, late = errors[totals <= totals.max() / 16], errors[totals >= totals.max() / 2]
     has_stalled = len(early) > 2 and np.sort(early)[:3].mean() - late.min() < noise
-    return bool((gains[1] < 0.2 and gains.max() < 2) or (gains[1] < 1 and has_stalled))
+    return bool((gains[1] < NO_GAIN and gains.max() < NO_HOPE) or (gains[1] < 1 and has_stalled))

@@ -5,16 +5,19 @@ import itertools
 import numpy as np
 
 from acquire.strategies.metrics import higher_is_better
+from acquire.strategies.planners.constants import (
+    BEYOND_DOUBT,
+    BEYOND_NOISE,
+    FEW_WRONG,
+    LIKELY_GAIN,
+    MARGIN,
+    MOST_TRIED,
+    SURE,
+)
 from acquire.strategies.planners.outlook import Outlook, merits, typical
 from acquire.strategies.planners.situation import Situation
 
-# Every look at validation is a chance to be flattered by it, so a subset must lead by a margin, in standard errors.
-BEYOND_NOISE = 1.5  # where its measured score is all the evidence
-LIKELY_GAIN = 0.25  # where the other runs bear it out
-MARGIN = 0.4  # against setting records aside, which turns in favour as the share of draws that agree passes SURE
-SURE = 0.8
 SHARES = (0, 0.25, 0.5, 1)  # of a pool's bought records, that may be tried
-MOST_TRIED = 3  # beside one for each pool
 
 
 def choose_used(situation: Situation, outlook: Outlook | None = None) -> np.ndarray | None:
@@ -25,7 +28,9 @@ def choose_used(situation: Situation, outlook: Outlook | None = None) -> np.ndar
         return None
     leads = situation.leads[runs].min(axis=1)
     is_met = len(situation.aimed) and leads.max() >= 0
-    good = leads >= (0 if is_met else leads.max() - BEYOND_NOISE)
+    is_clean = (situation.wrong_labels <= FEW_WRONG) & (situation.lacking == 0)
+    margin = BEYOND_DOUBT if is_clean[situation.owned > least].all() and outlook is None else BEYOND_NOISE
+    good = leads >= (0 if is_met else leads.max() - margin)
     rows = situation.sizes[runs[good]]
     values = rows.sum(axis=1) if outlook is None else _values(situation, outlook, rows, leads[good])
     return rows[values.argmax()].astype(np.int64)

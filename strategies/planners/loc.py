@@ -11,10 +11,10 @@ import numpy as np
 from acquire.strategies.forecasters.bootstrap import BootstrapForecast
 from acquire.strategies.forecasters.mixture import mixture_cdf
 from acquire.strategies.planners.auto import fixed_schedule
+from acquire.strategies.planners.constants import FAIR
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.optimiser import Optimiser
 from acquire.strategies.planners.plan import Schedule
-from acquire.strategies.planners.verdicts import FAIR
 
 BANDWIDTHS = np.array([0.04, 0.08, 0.2, 0.4, 0.8])  # of the data measured: the paper's 200 to 4,000 at 5,000 records
 COMPONENTS = range(4, 11)

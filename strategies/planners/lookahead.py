@@ -12,13 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from acquire.strategies.planners.constants import GIVEN_UP_RISK, KEPT_CHANCE, LEAST_STEP, MIX_PERSISTENCE, PERSISTENCE
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.plan import Schedule
-
-KEPT_CHANCE = 0.97  # a last purchase has at least this share of the best chance that money can buy
-PERSISTENCE = 0.3  # luck at log distances s < t from what is owned has correlation (s / t) ** PERSISTENCE
-MIX_PERSISTENCE = 0.15  # with several pools it is less, since a poor result can change the mix
-LEAST_STEP = 0.1  # in log size: a smaller purchase would only be a second throw of the dice
 
 _EDGES = np.concatenate([[-np.inf], np.linspace(-3, 3, 31), [np.inf]])
 _CORRELATIONS = np.cos(np.linspace(np.pi / 2, 0.2, 32))
@@ -33,7 +29,7 @@ def _transitions() -> np.ndarray:
 
 def promise(best: Any, risk: float) -> Any:
     """The chance that a last purchase must have, where `best` is the most that any has."""
-    return np.minimum(1 - risk, np.maximum(best - risk / 5, KEPT_CHANCE * best))
+    return np.minimum(1 - risk, np.maximum(best - GIVEN_UP_RISK * risk, KEPT_CHANCE * best))
 
 
 class Lookahead:

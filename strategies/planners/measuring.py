@@ -3,12 +3,9 @@
 import numpy as np
 
 from acquire.strategies.forecasters.points import LEAST_POINTS
+from acquire.strategies.planners.constants import LEAST_SUBSET, NEAR, NEAR_IF_DEAR, ROUNDS_KEPT
 from acquire.strategies.planners.situation import Situation
-from acquire.strategies.planners.subsets import LEAST_SUBSET, design
-
-NEAR = 0.45  # in doublings: a subset this close to a measured one adds little
-NEAR_IF_DEAR = 0.9
-ROUNDS_KEPT = 3  # runs kept back for later rounds, where the user has not said how many there are
+from acquire.strategies.planners.subsets import design
 
 
 def wanted_runs(situation: Situation) -> np.ndarray:

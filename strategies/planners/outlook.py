@@ -7,13 +7,13 @@ import numpy as np
 
 from acquire.strategies.forecasters.base import Forecast
 from acquire.strategies.metrics import higher_is_better
+from acquire.strategies.planners.constants import TRIMMED
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.pool_forecast import PoolForecast
 
 BAND = (0.05, 0.5, 0.95)
 SPLITS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # of the money, for the lesser of two pools
 RANDOM_SPLITS = 120
-TRIMMED = 0.15
 
 
 @dataclass

@@ -3,17 +3,21 @@
 import numpy as np
 
 from acquire.strategies.forecasters.points import LEAST_POINTS
+from acquire.strategies.planners.constants import (
+    CHEAP,
+    DEARER,
+    LARGEST_PILOT,
+    LEAST_PILOT,
+    MOST_PILOTS,
+    PILOT_RECORDS,
+    PILOT_SHARE,
+    VISIBLE_PART,
+)
 from acquire.strategies.planners.measuring import within_runs
 from acquire.strategies.planners.plan import Plan
 from acquire.strategies.planners.purchase import plan_purchase
 from acquire.strategies.planners.situation import Situation
-from acquire.strategies.planners.subsets import LEAST_PILOT, design
-
-PILOT_RECORDS = 80
-CHEAP = 0.1  # a pool under this share of the highest price gets a larger pilot
-PILOT_SHARE = 0.2  # the most, of what the budget leaves, for pilots whose size the user has not set
-DEARER = 1.25  # the dearest pool waits for its pilot if it costs over so many times the next
-MOST_PILOTS = 4
+from acquire.strategies.planners.subsets import design
 
 
 def pilot_sizes(situation: Situation, cheap_first: bool) -> np.ndarray:
@@ -26,11 +30,11 @@ def pilot_sizes(situation: Situation, cheap_first: bool) -> np.ndarray:
     # Among several sellers, the user's own records say nothing of the one whose pool they are in.
     is_untried = (owned == given) & (is_small | (cheap_first and is_choice and np.count_nonzero(given) == 1))
     due = on_sale & (situation.pilots == 0) & (is_untried | (is_small & (not situation.pilots_done)))
-    if cheap_first and is_choice:
+    if cheap_first and is_choice and not situation.tries_every_pool:
         prices = costs + setup / PILOT_RECORDS
         due &= prices <= DEARER * np.sort(prices[on_sale])[-2]
-    cheapness = np.sqrt(CHEAP * costs.max() / np.maximum(costs, 1e-12)).clip(1, 4)
-    more = np.maximum(np.floor(PILOT_RECORDS * cheapness), owned.max() // 16) - owned * is_small
+    cheapness = np.sqrt(CHEAP * costs.max() / np.maximum(costs, 1e-12)).clip(1, LARGEST_PILOT)
+    more = np.maximum(np.floor(PILOT_RECORDS * cheapness), owned.max() // VISIBLE_PART) - owned * is_small
     affordable = np.floor(PILOT_SHARE * situation.budget / max(due.sum(), 1) / np.maximum(costs, 1e-12)).clip(1)
     wanted = np.where(due, owned + np.minimum(more, affordable), situation.pilots).clip(owned, situation.limits)
     return situation.constraints().afford(wanted) if (wanted > owned).any() else owned

@@ -29,6 +29,7 @@ POWER = (0.0, 0.3)  # its log
 DILUTION = (0.6, 0.5)  # the log of d, where a share w of wrong labels leaves (1 - w) ** d of the records
 WRONG_IF_DEAREST, WRONG_IF_CHEAP = -4.5, -1.1
 GAP_IF_DEAREST, GAP_IF_CHEAP = -4.5, -3.0
+SEEN_GAP = 0.8  # the deviation around a gap that a sample shows
 # The Gaussian process, in units of the curve's slope.
 MISFIT, LUCK = 0.35, 4.0
 DRIFT = 0.3  # further doubt, for each e-fold past the most data measured
@@ -49,6 +50,7 @@ class PoolForecast(Forecast):
         costs: np.ndarray,
         seed: int = 0,
         wrong_labels: np.ndarray | float = np.nan,
+        lacking: np.ndarray | float = 0.0,
     ) -> None:
         super().__init__(sizes, scores, metric)
         errors, totals = to_error(scores, metric), sizes.sum(axis=1)
@@ -58,7 +60,7 @@ class PoolForecast(Forecast):
         self._level, self._slope = float(skills.max()), _usual_slope(sizes, skills, given)
         self._unit = float(np.sqrt(totals.max() * max(given.sum(), totals.max() / 8)))
         self._fresh = FRESH_NOISE * max(noise * float(np.exp(self._level)), 0.003)
-        self._means, self._deviations = self._priors(costs, np.broadcast_to(wrong_labels, len(costs)))
+        self._means, self._deviations = self._priors(*np.broadcast_arrays(costs, wrong_labels, lacking))
 
         covariance = self._covariance(np, sizes, sizes) + np.diag(self._own_variance(sizes))
         root, centre = np.linalg.cholesky(covariance), np.zeros((1, len(self._means)))
@@ -94,12 +96,16 @@ class PoolForecast(Forecast):
     def _to_score(self, skills: np.ndarray) -> np.ndarray:
         return to_error(np.exp(-skills.clip(-300, 300)) - self._cushion, self.metric)
 
-    def _priors(self, costs: np.ndarray, wrong_labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _priors(
+        self, costs: np.ndarray, wrong_labels: np.ndarray, lacking: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """In the order that `_curves` reads. Where the user brought several pools, they may be unlike in any way."""
         brought, every = self._given > 0, np.ones(len(costs))
         cheapness = 1 - np.maximum(costs, 1e-9) / max(costs.max(), 1e-9)
         is_split = brought.sum() > 1
         gaps = np.where(brought, -2 if is_split else -6, GAP_IF_DEAREST + (GAP_IF_CHEAP - GAP_IF_DEAREST) * cheapness)
+        seen = lacking.clip(0.01, 0.99)
+        gaps, gap_doubt = np.where(lacking > 0, np.log(seen / (1 - seen)), gaps), np.where(lacking > 0, SEEN_GAP, 2)
         is_checked, checked = ~np.isnan(wrong_labels), wrong_labels.clip(0.01, 0.9)
         by_price = WRONG_IF_DEAREST + (WRONG_IF_CHEAP - WRONG_IF_DEAREST) * cheapness
         priors: list[tuple[Any, Any]] = [
@@ -112,7 +118,7 @@ class PoolForecast(Forecast):
                 np.where(is_checked, 1.3 - checked**0.25, 1.6),
             ),
             (0 * every, 0.7 if is_split else 0.2),
-            (gaps, 2),
+            (gaps, gap_doubt),
             ((-3 if is_split else -5) * every, 1.5),
         ]
         return np.hstack([mean for mean, _ in priors]), np.hstack([np.full(np.size(m), sd) for m, sd in priors])

@@ -19,6 +19,7 @@ from acquire.strategies.forecasters.points import (
     refuse,
 )
 from acquire.strategies.metrics import higher_is_better, meets
+from acquire.strategies.planners.constants import LEAST_PILOT
 from acquire.strategies.planners.constraints import Constraints, check_constraints
 from acquire.strategies.planners.correction import fit_correction
 from acquire.strategies.planners.goals import plan_budget, plan_or_decline, plan_target, plan_writer
@@ -26,7 +27,7 @@ from acquire.strategies.planners.loc import estimate, fit_requirement, plan_esti
 from acquire.strategies.planners.optimiser import Optimiser
 from acquire.strategies.planners.outlook import Outlook
 from acquire.strategies.planners.plan import Plan
-from acquire.strategies.planners.subsets import LEAST_PILOT, pilot_size
+from acquire.strategies.planners.subsets import pilot_size
 from acquire.strategies.planners.verdicts import PlanWriter
 
 PLANNERS = ("auto", "loc", "regression", "ensemble", "corrected")

@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acquire.strategies.metrics import higher_is_better, to_error
+from acquire.strategies.planners.constants import DEAR_RUN, FEW_RUNS, UNKNOWN_NOISE
 from acquire.strategies.planners.constraints import MOST_ROUNDS, Constraints, check_constraints
 from acquire.strategies.planners.plan import Plan
+from acquire.strategies.planners.pool_forecast import PoolForecast
 
 _PER_POOL = {
     "given": 0.0,
@@ -26,6 +28,7 @@ _PER_POOL = {
     "slow": False,
     "pilots": 0.0,
     "wrong_labels": np.nan,
+    "lacking": 0.0,
 }
 
 
@@ -47,6 +50,7 @@ class Situation:
     floors: Any = 0  # the least to own after this round
     keep: Any = 0  # the least that `use` must include, beside what the user brought
     wrong_labels: Any = np.nan  # the share among the bought records, where a check of the labels has shown it
+    lacking: Any = 0  # the share of the task of which the bought records are seen to have nothing
     slow: Any = False  # deliveries take days
     pilots: Any = 0  # records to own after a pilot that the user set or that is free; 0: any; -1: no more pilots
     # For a new pool: a similar pool, that pool's score column, and the column of the new pool's target.
@@ -57,6 +61,7 @@ class Situation:
     rounds: int | None = None  # purchases left; None: the planner's choice
     rounds_done: int = 0
     pilots_done: int = 0
+    tries_every_pool: bool = False  # the user has asked for pilots, so even the dearest pool gets one
     risk: float | None = None
     penalty: float | None = None
     run_cost: float = 0.0
@@ -99,6 +104,10 @@ class Situation:
         return self.aimed if len(self.aimed) else np.zeros(1, int)
 
     @property
+    def has_group_target(self) -> bool:
+        return bool((self.aimed > 0).any())
+
+    @property
     def is_staged(self) -> bool:
         """The default policy decides. The other methods need a target."""
         return self.method == "auto" or not len(self.aimed)
@@ -107,7 +116,9 @@ class Situation:
     def noises(self) -> np.ndarray:
         """Each column's standard error on the most data, and a small one where that is unknown."""
         top = self.sizes.sum(axis=1).argmax()
-        return np.where(self.errors[top] > 0, self.errors[top], 0.01 * to_error(self.scores[top], self.metric) + 1e-9)
+        return np.where(
+            self.errors[top] > 0, self.errors[top], UNKNOWN_NOISE * to_error(self.scores[top], self.metric) + 1e-9
+        )
 
     @property
     def leads(self) -> np.ndarray:
@@ -122,7 +133,7 @@ class Situation:
 
     @property
     def runs_are_dear(self) -> bool:
-        return self.slow_training or self.runs_left < 30 or self.run_cost > 0.002 * (self.budget + self.spent)
+        return self.slow_training or self.runs_left < FEW_RUNS or self.run_cost > DEAR_RUN * (self.budget + self.spent)
 
     def constraints(self, **changes: Any) -> Constraints:
         """What the next purchase must keep to."""
@@ -134,6 +145,14 @@ class Situation:
             "round_cost": runs * self.run_cost,
         }
         return check_constraints(self.sizes.max(axis=0, initial=0), **usual | changes)
+
+    def pool_forecast(self, column: int, used: np.ndarray, lacking: np.ndarray | float = 0) -> PoolForecast:
+        """Of this column's score for any mix, with the noise of the subset in use.
+
+        Plans leave out what pools are `lacking`: told of it, they bought too little of narrow pools that are cheap.
+        """
+        points = self.sizes, self.scores[:, column], self.metric, self.errors[self.run_of(used), column]
+        return PoolForecast(*points, self.given, self.costs, self.seed, self.wrong_labels, lacking)
 
     def run_of(self, row: np.ndarray) -> int | None:
         """The run that was trained on this subset."""

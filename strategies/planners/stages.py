@@ -12,6 +12,18 @@ from numpy.typing import ArrayLike
 
 from acquire.strategies.forecasters.auto import LearntForecast
 from acquire.strategies.forecasters.points import LEAST_POINTS, count_distinct
+from acquire.strategies.planners.alone import Alone, worth_trying_alone
+from acquire.strategies.planners.constants import (
+    FEW_ROUNDS,
+    LAST_ROUND,
+    LONGEST_STEP,
+    MOST_COLUMNS,
+    PATIENT_ROUNDS,
+    SLOW_ROUND_WEIGHT,
+    SPENT,
+    TOP_UP,
+    TOP_UP_AT_EDGE,
+)
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.goals import plan_budget, plan_target, plan_writer, with_cost_to_finish
 from acquire.strategies.planners.keeping import choose_used, worth_trying
@@ -23,17 +35,6 @@ from acquire.strategies.planners.pool_forecast import PoolForecast
 from acquire.strategies.planners.purchase import plan_purchase
 from acquire.strategies.planners.situation import BudgetScore, Situation, Stage
 from acquire.strategies.planners.verdicts import PlanWriter
-
-MOST_COLUMNS = 4  # of many targets, only those furthest behind are planned for
-SPENT = 0.005  # with no target, a budget with less than this share left is spent
-# Where the number of rounds is the planner's choice:
-LAST_ROUND = 12
-PATIENT_ROUNDS = 3  # after about so many, each further round counts for much more
-FEW_ROUNDS = 3  # if training or every delivery takes days, or the method is not the default
-SLOW_ROUND_WEIGHT = 0.3  # if some deliveries do
-LONGEST_STEP = 1.5  # if rounds are quick, none adds over so many times the records held: a source may turn out bad
-
-TOP_UP = 0.5  # the most, of what the data in use is worth, for a gap well within one standard error
 
 
 def next_stage(situation: Situation) -> Stage:
@@ -59,6 +60,7 @@ def score_by_budget(situation: Situation, budgets: ArrayLike | None = None) -> l
     now = replace(situation, targets=situation.targets * np.nan, floors=0)
     if count_distinct(now.sizes) < LEAST_POINTS or (used := choose_used(now)) is None:
         return []
+    is_ladder = budgets is None
     if budgets is None:
         whole = now.budget + now.spent if now.budget < np.inf else 4 * max(now.spent, now.owned @ now.costs)
         budgets = (now.budget if 0.1 * whole < now.budget < np.inf else whole) * 2.0 ** np.arange(-4, 3)
@@ -67,6 +69,8 @@ def score_by_budget(situation: Situation, budgets: ArrayLike | None = None) -> l
         best = outlook.best_purchase(_constraints(now, budget=budget, round_cost=0), now.seed)
         buy = (best - now.owned).astype(np.int64)
         found.append(BudgetScore(budget, buy, outlook.trained(best), outlook.band(best)))
+        if is_ladder and (best == now.limits).all():  # more money would find nothing to buy
+            break
     return found
 
 
@@ -84,7 +88,7 @@ def _rounds_left(now: Situation) -> int | None:
 
 def _before_forecast(now: Situation, used: np.ndarray | None) -> Plan | np.ndarray | None:
     """The runs or pilots that a forecast needs, or a plan that needs none."""
-    pilots = now.owned if now.rounds == 0 else pilot_sizes(now, cheap_first=now.is_staged and not now.aimed.any())
+    pilots = now.owned if now.rounds == 0 else pilot_sizes(now, cheap_first=now.is_staged and not now.has_group_target)
     needs_pilot, is_met = (pilots > now.owned).any(), now.is_met(used)
     # See first whether the target is met, unless a run takes days and others are needed anyway.
     if (needs_pilot or not now.slow_training) and len(rows := within_runs(now, now.untried(now.owned))):
@@ -130,7 +134,7 @@ def _outlook(now: Situation, used: np.ndarray) -> Outlook:
     points = [(now.sizes, now.scores[:, column], now.metric, now.errors[run, column]) for column in columns]
     targets = now.targets[columns][: len(now.aimed)]
     if np.count_nonzero(now.limits) > 1:
-        mixes = [PoolForecast(*each, now.given, now.costs, now.seed, now.wrong_labels) for each in points]
+        mixes = [now.pool_forecast(column, used) for column in columns]
         return Outlook(mixes, columns, targets, now.owned, _fallbacks(now, used))
     fallbacks = (used,) if (used < now.owned).any() else ()
     return Outlook([LearntForecast(*each) for each in points], columns, targets, now.owned, fallbacks)
@@ -140,12 +144,12 @@ def _fallbacks(now: Situation, used: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(np.unique([used, now.keep], axis=0)) if now.keep.any() else (used,)
 
 
-def _plan(now: Situation, outlook: Outlook, used: np.ndarray) -> Plan:
+def _plan(now: Situation, outlook: Outlook, used: np.ndarray) -> Plan | np.ndarray:
     terms = _constraints(now)
     if terms.round_weight and not now.runs_are_dear and not now.slow[now.limits > now.owned].any():
         terms.first_records = (LONGEST_STEP + now.rounds_done**2 / 2) * used.sum()
     if len(now.aimed) and (gap := -now.leads[now.run_of(used)].min()) < 1:
-        terms.first_spend = max(TOP_UP, 1.25 * gap) * max(now.spent, used @ now.costs) or np.inf
+        terms.first_spend = max(TOP_UP, TOP_UP_AT_EDGE * gap) * max(now.spent, used @ now.costs) or np.inf
     ended = (
         "No rounds are left." if now.rounds == 0 else "No more training runs are allowed." if now.runs_left < 1 else ""
     )
@@ -166,7 +170,21 @@ def _plan(now: Situation, outlook: Outlook, used: np.ndarray) -> Plan:
     pilots = pilot_sizes(now, cheap_first=False)
     if not ended and (pilots > terms.least).any() and (now.penalty is None or terms.spend(pilots) < now.penalty):
         return _once(now, pilots, "pilot", "The data tried so far is unlikely to be enough, and some is untried.")
+    if not ended and now.is_staged and np.count_nonzero(now.limits) > 1 and (step := _one_pool_alone(now)) is not None:
+        return step
     return with_cost_to_finish(plan, outlook, _constraints(now, budget=None, penalty=None, rounds=None), now.seed)
+
+
+def _one_pool_alone(now: Situation) -> Plan | np.ndarray | None:
+    """What a campaign with one of these vendors would measure or buy, if any would go on."""
+    for pool in worth_trying_alone(now):
+        alone = Alone(now, pool)
+        stage = next_stage(alone.situation())
+        if len(rows := now.untried(alone.subsets(stage.measure[:, 0]))):
+            return rows
+        if stage.plan and stage.plan.verdict == "buy":
+            return alone.plan(stage.plan)
+    return None
 
 
 def _plan_by_method(now: Situation, terms: Constraints, used: np.ndarray) -> Plan:

@@ -5,9 +5,8 @@ from numpy.typing import ArrayLike
 
 from acquire.core.errors import InputError
 from acquire.strategies.forecasters.points import LEAST_POINTS, as_sizes
+from acquire.strategies.planners.constants import LEAST_PILOT, LEAST_SUBSET
 
-LEAST_PILOT = 50
-LEAST_SUBSET = 10
 EVEN_STEPS = 5  # the paper trains on a fifth of the data, two fifths, and so on
 
 

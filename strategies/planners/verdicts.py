@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.strategies.metrics import meets
+from acquire.strategies.planners.constants import FAIR
 from acquire.strategies.planners.constraints import Constraints
 from acquire.strategies.planners.outlook import Outlook
 from acquire.strategies.planners.plan import Plan, Schedule, Verdict
-
-FAIR = 0.2  # a chance from here up is never called out of reach
 
 
 def percent(chance: float) -> str:

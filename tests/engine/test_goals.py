@@ -139,7 +139,7 @@ def test_a_pool_that_is_a_group_is_priced_by_the_cheapest_mix(curve, points):
         '[pools.tail]\npilot = 100\nwhere = "part = \'tail\'"\n[sources.rare]\npath = "rare.csv"\nprice = 0.4\npool = "shop"\n[sources.shop]',
     )
     curve.run("--pilot", code=4)
-    assert curve.rows("SELECT DISTINCT source FROM queries") == [("rare",)]
+    assert dict(curve.rows("SELECT source, count(*) FROM queries GROUP BY 1"))["shop"] == 80, "only its sample"
     assert {pool["pool"]: float(pool["price"]) for pool in curve.json("plan")["pools"]} == pytest.approx(
         {"shop": 0.11, "tail": 0.4}, rel=0.05
     )

@@ -118,6 +118,22 @@ def test_free_samples_rank_their_vendors_and_stay_free(market):
             assert cards[name]["label_errors_interval"][0] <= wrong <= cards[name]["label_errors_interval"][1]
 
 
+def test_a_pilot_tries_every_vendor_and_one_with_few_classes_is_not_the_best_buy(market):
+    prices = {"dear": 0.2, "few": 0.02, "good": 0.05, "twin": 0.06}
+    text = "".join(f'sources.{name} = {{ path = "{name}.csv", price = {price} }}\n' for name, price in prices.items())
+    text = text.replace("0.06", '0.06, pool = "good"')
+    project = market("goal.target = 0.95\n" + text, 40, dear=0, few=0, good=0, twin=0)
+    project.write(few_csv=blobs(20_000, 3000, shares=[0.5, 0.5, 0, 0]))
+    status = project.run("--pilot", code=4)
+    cards = by_source(status)
+    assert all(card["queries"] for card in cards.values()) and Decimal(status["spent"]) < 35
+    assert [name for name, card in cards.items() if "covers" in card] == ["few"]
+    assert status["best_source"]["source"] != "few"
+    assert cards["good"]["next_step_records"] == 400
+    shown = project.invoke("status").stdout
+    assert "few has 2 of your 4 classes" in shown and "Next $20.00 adds" in shown
+
+
 def test_a_weak_group_is_bought_for_and_surplus_that_harms_it_is_left_out(market):
     goal = 'goal = { metric = "recall", group = [{ each.y = ["a", "b", "c", "d"], target = 0.72 }] }\n'
     project = market(goal + 'sources.shop = { path = "shop.csv", price = 0.05 }', 200, [0.32, 0.32, 0.32, 0.04], shop=0)

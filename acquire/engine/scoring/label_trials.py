@@ -1,4 +1,4 @@
-"""A small first order from a source whose labels are unchecked, where a large one could go to junk."""
+"""Small first orders from one source: where a large one could go to junk, or where the user wants to see them all."""
 
 from collections import Counter
 
@@ -7,9 +7,10 @@ import numpy as np
 from acquire.core.money import NANO
 from acquire.engine.buying.market import Market
 from acquire.engine.scoring.pool_prices import PoolPrices
-from acquire.engine.scoring.pools import shares_pool
+from acquire.engine.scoring.pools import rules_of, shares_pool
 from acquire.engine.scoring.scores import Scores
 from acquire.strategies.label_errors import LabelQuality
+from acquire.strategies.planners.constants import PILOT_RECORDS, PILOT_SHARE
 
 RECORDS = (80, 240)  # to have after the first trial, and after a second if the first could not tell
 FEWEST = 20
@@ -41,4 +42,19 @@ def next_trial(market: Market, scores: Scores, prices: PoolPrices, more: np.ndar
         is_unknown = labels.of(name).quality is LabelQuality.UNKNOWN
         if max(have, FEWEST / 2) <= count < planned[name] and is_unknown and labels.checker.can_tell():
             return name, count
+    return None
+
+
+def next_sample(market: Market, scores: Scores, prices: PoolPrices) -> tuple[str, int] | None:
+    """An untried source that no pilot of a pool would reach, since others fill its pool; and the records to buy."""
+    rules, data, tried = market.rules, scores.data(), {plan.trial for plan in market.view.facts.plans}
+    money = min(PILOT_SHARE * market.accounts.budget / max(len(prices.offers), 1), market.accounts.left) * NANO
+    for name, offer in sorted(prices.offers.items()):
+        source = rules_of(name, rules)
+        if name in data.by_source or name in tried or source.is_generated:
+            continue
+        if shares_pool(name, rules) or data.given[scores.pools.index(source.pool)]:
+            affordable = money / offer.price + 1e-6 if offer.price else PILOT_RECORDS
+            if count := int(min(PILOT_RECORDS, affordable, offer.records)):
+                return name, count
     return None

@@ -1,76 +1,125 @@
 """What each source is worth: its wrong labels, what its records have added to the score, and what more would add."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from acquire.engine.scoring.pool_prices import PoolPrices
+from acquire.core.money import about
+from acquire.engine.scoring.coverage import coverage
+from acquire.engine.scoring.pool_prices import Offer, PoolPrices
 from acquire.engine.scoring.scores import Scores
 from acquire.strategies.forecasters.points import LEAST_POINTS, count_distinct
 from acquire.strategies.metrics import higher_is_better
 from acquire.strategies.planners import Situation
-from acquire.strategies.planners.pool_forecast import PoolForecast
+from acquire.strategies.planners.outlook import BAND
 
-NEXT_SPEND = 100  # in the campaign's currency
+STEP_SHARE = 0.25  # of the budget: the most that the step of money on the scorecard is
+SPENT = 0.05  # of the budget: with less than this left, the step is one that a larger budget might take
+WIDER = 1.35  # than the forecast's own 90% intervals, which hold about 78% of the gains measured after a pilot
 SURE = 0.9  # that one source would add more than any other
 
 
 def scorecard(
-    sources: list[str],
-    scores: Scores,
-    situation: Situation,
-    used: np.ndarray | None,
-    prices: PoolPrices,
-    column: int,
+    sources: list[str], scores: Scores, situation: Situation, used: np.ndarray | None, prices: PoolPrices, column: int
 ) -> dict[str, Any]:
     """For `status` and `plan`. Changes are in the score `column`, and come from a forecast fitted to all the runs."""
-    s, data, gains = situation, scores.data(), dict[str, np.ndarray]()
-    cards = {name: _label_card(name, scores) for name in dict.fromkeys([*sources, *data.by_source])}
-    if used is not None and count_distinct(s.sizes) >= LEAST_POINTS:
-        noise = s.errors[s.run_of(used), column]
-        forecast = PoolForecast(s.sizes, s.scores[:, column], s.metric, noise, s.given, s.costs, s.seed, s.wrong_labels)
-        sign = 1 if higher_is_better(s.metric) else -1
-        is_group = np.arange(len(used)) >= len(used) - len(data.layout.groups)
-        for name, card in cards.items():
-            is_its = data.is_from(name)
-            its = np.array([is_its[rows[:size]].sum() for rows, size in zip(data.members, used, strict=True)])
-            card["used"], offer = int(its.sum()), prices.offers.get(name)
-            if its.any() and (used - its).any():
-                card |= _change("score_added", np.subtract(*forecast.draws(np.array([used, used - its], float))))
-            if offer and offer.mix.any():
-                card["next_100_records"] = count = int(min(NEXT_SPEND / max(offer.price, 1e-6), offer.records))
-                after = np.where(offer.mix > 0, s.owned + count * offer.mix, used)
-                without_surplus = np.where(is_group, after, used) if is_group.any() else after
-                now, *ways = forecast.draws(np.array([used, after, without_surplus], float))
-                gain = max((way - now for way in ways), key=lambda each: sign * np.median(each))
-                card |= _change("next_100", gain)
-                gains |= {name: sign * gain} if is_its.any() else {}
-    return {"scorecard": cards, "best_source": _best(gains)}
+    data = scores.data()
+    cards = {name: _card(name, scores) for name in dict.fromkeys([*sources, *data.by_source])}
+    if used is None or count_distinct(situation.sizes) < LEAST_POINTS:
+        return {"scorecard": cards, "best_source": None}
+    gains, contenders = Gains(situation, used, column, len(data.layout.groups)), dict[str, np.ndarray]()
+    step = step_of_money(float(scores.spec.budget), situation.budget, list(prices.offers.values()))
+    for name, card in cards.items():
+        is_its, offer = data.is_from(name), prices.offers.get(name)
+        its = np.array([is_its[rows[:size]].sum() for rows, size in zip(data.members, used, strict=True)])
+        card["used"] = int(its.sum())
+        if its.any() and (used - its).any():
+            card |= _change("score_added", np.quantile(-gains.draws(used - its), BAND))
+        if not offer or not offer.mix.any():
+            continue
+        card["next_step_amount"] = about(step)
+        for key, money in {"next_100": 100, "next_step": step}.items():
+            count = int(min(money / max(offer.price, 1e-6) + 1e-6, offer.records))
+            card |= {f"{key}_records": count} | _change(key, gains.band(gains.after(count * offer.mix)))
+        if is_its.any() and not card["is_narrow"] and not card["set_aside"]:
+            contenders[name] = gains.sign * gains.draws(gains.after(card["next_step_records"] * offer.mix))
+    is_choice = sum(name in data.by_source for name in prices.offers) > 1
+    return {"scorecard": cards, "best_source": _best(contenders) if is_choice else None}
 
 
-def _label_card(name: str, scores: Scores) -> dict[str, Any]:
-    found = scores.labels.of(name)
-    return {
+def step_of_money(budget: float, left: float, offers: list[Offer]) -> float:
+    """A round amount that the budget allows, and that some source can take.
+
+    >>> step_of_money(500, 480, []), step_of_money(40, 7, []), step_of_money(9000, 0, [])
+    (100.0, 5.0, 2000.0)
+    """
+    limits = [STEP_SHARE * budget, max((offer.price * offer.records for offer in offers if offer.price), default=0)]
+    if left >= SPENT * budget:
+        limits.append(left)
+    most = min((limit for limit in limits if 0 < limit < math.inf), default=100)
+    unit = 10.0 ** math.floor(math.log10(most) + 1e-9)
+    return max(times * unit for times in (1, 2, 5) if times * unit <= most * (1 + 1e-8))
+
+
+class Gains:
+    """How the score would change from today's, were other records trained on."""
+
+    def __init__(self, situation: Situation, used: np.ndarray, column: int, group_pools: int) -> None:
+        self.owned, self.used = situation.owned, used
+        self.forecast = situation.pool_forecast(column, used, situation.lacking)
+        self.today = situation.scores[situation.run_of(used), column]
+        self.sign = 1 if higher_is_better(situation.metric) else -1
+        self.is_group = np.arange(len(used)) >= len(used) - group_pools
+
+    def after(self, more: np.ndarray) -> np.ndarray:
+        """What would be trained on after this purchase. What comes along with a weak group may be left out."""
+        ways = [np.where(more > 0, self.owned + more, self.used)]
+        if self.is_group.any():
+            ways.append(np.where(self.is_group, ways[0], self.used))
+        return max(ways, key=lambda sizes: self.sign * np.median(self.draws(sizes)))
+
+    def draws(self, sizes: np.ndarray) -> np.ndarray:
+        """Of the change itself, without the luck of a training run."""
+        then, now = self.forecast.draws(np.array([sizes, self.used], float))
+        return then - now
+
+    def band(self, sizes: np.ndarray) -> np.ndarray:
+        """The 5%, 50% and 95% points of the change that would be measured."""
+        if (sizes == self.used).all():
+            return np.zeros(len(BAND))
+        low, middle, high = self.forecast.quantiles(sizes[None].astype(float), BAND)[0] - self.today
+        return middle + WIDER * np.array([low - middle, 0, high - middle])
+
+
+def _card(name: str, scores: Scores) -> dict[str, Any]:
+    found, covered = scores.labels.of(name), coverage(scores.data(), scores.labels.rows(name), scores.targets.name)
+    card: dict[str, Any] = {
         "label_errors": found.share,
         "label_errors_interval": [found.low, found.high],
         "label_quality": found.quality.value,
         "label_note": found.reason,
         "labels_checked": len(found.doubt),
         "set_aside": name in scores.layout.junk,
+        "is_narrow": bool(covered and covered.handicap),
         "score_added": None,
         "next_100": None,
+        "next_step": None,
     }
+    if covered and covered.lacking:
+        card["covers"] = {"has": covered.has, "of": covered.of, "what": "bands" if covered.is_bands else "classes"}
+    return card
 
 
-def _change(key: str, draws: np.ndarray) -> dict[str, Any]:
-    low, middle, high = np.quantile(draws, [0.05, 0.5, 0.95]).tolist()
+def _change(key: str, band: np.ndarray) -> dict[str, Any]:
+    low, middle, high = band.tolist()
     return {key: middle, f"{key}_interval": [low, high]}
 
 
 def _best(gains: dict[str, np.ndarray]) -> dict[str, Any] | None:
-    """Of the sources that have been tried, the one whose next $100 would add most, and those that may be as good."""
-    if len(gains) < 2:
+    """The source whose next step would add most, if any would add at all, and those that may be as good."""
+    best = max(sorted(gains), key=lambda name: np.median(gains[name]), default=None)
+    if best is None or np.median(gains[best]) <= 0:
         return None
-    best = max(gains, key=lambda name: np.median(gains[name]))
     close = [name for name, gain in gains.items() if name != best and np.mean(gains[best] > gain) < SURE]
     return {"source": best, "cannot_tell_from": close}

@@ -7,9 +7,10 @@ import pytest
 from scipy.optimize import differential_evolution
 from scipy.stats import norm
 
+from acquire.strategies.planners.constants import PERSISTENCE
 from acquire.strategies.planners.constraints import check_constraints
 from acquire.strategies.planners.loc import Requirement, requirements
-from acquire.strategies.planners.lookahead import PERSISTENCE, Lookahead
+from acquire.strategies.planners.lookahead import Lookahead
 from acquire.strategies.planners.optimiser import Optimiser
 
 MEAN, SD = 50_000, 4000

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acquire.strategies.planners import Situation, next_stage, score_by_budget
+from acquire.strategies.planners import Situation, next_stage, plan_purchase, score_by_budget
 
 ERROR = 0.008
 ONE = {"owned": [500], "given": [500], "costs": [1], "budget": 20_000, "targets": [0.9]}
@@ -139,6 +139,41 @@ def test_junk_gets_only_a_pilot_and_is_set_aside(targets):
     assert played.end.owned[1] * 0.1 < 0.05 * TWO["budget"]
     assert played.use[1] == 0
     assert played.scores[0] >= 0.87
+
+
+def test_a_second_vendor_does_not_turn_a_success_into_a_refusal():
+    def slow_start(row):  # 0.13 at 150 records, and 0.45 at about 1,400
+        return 0.1 + 0.6 / (1 + (1100 / max(row[0] + row[1:2].sum() + 0.3 * row[2:].sum(), 1)) ** 1.5)
+
+    terms = {"budget": 9000, "targets": [0.45]}
+    alone = Played(slow_start, owned=[150], given=[150], costs=[1], **terms)
+    pools = {"owned": [150, 0, 0], "given": [150, 0, 0], "costs": [0, 1, 0.4], "limits": [150, np.inf, 400]}
+    both = Played(slow_start, **pools, **terms)
+    assert alone.plan.verdict == both.plan.verdict == "met"
+    assert both.end.spent < 2 * alone.end.spent
+
+
+def test_the_dearest_pool_has_a_pilot_only_if_the_user_asks_for_pilots():
+    terms = {"owned": [0, 0], "costs": [1, 0.1], "budget": 3000, "targets": [0.87]}
+    assert next_stage(Situation(**terms)).plan.buy[0] == 0
+    assert next_stage(Situation(**terms, tries_every_pool=True)).plan.buy.all()
+
+
+@pytest.mark.parametrize(("wrong", "used"), [(0.01, 1000), (0.3, 400)])
+def test_records_whose_labels_are_good_are_not_set_aside_on_noise(wrong, used):
+    runs = {"sizes": [50, 100, 200, 400, 1000], "scores": [0.6, 0.63, 0.66, 0.74, 0.68], "errors": 0.03}
+    now = Situation(**runs, owned=[1000], given=[400], costs=[1], budget=0, wrong_labels=wrong)
+    assert next_stage(now).use.tolist() == [used]
+
+
+def test_with_no_budget_it_stops_where_more_money_buys_little_chance():
+    curve = [250, 500, 1000, 2000, 4000], [0.8, 0.86, 0.89, 0.9, 0.903]
+    advised = plan_purchase(*curve, owned=[4000], costs=[1], target=0.907)
+    less, more = (
+        plan_purchase(*curve, owned=[4000], costs=[1], target=0.907, budget=advised.cost * times) for times in (0.2, 5)
+    )
+    assert advised.chance - less.chance > 0.05
+    assert more.chance - advised.chance < 0.1
 
 
 def test_records_that_required_counts_need_stay_in_use():

@@ -17,10 +17,18 @@ def details(now: Position, used_by_pool: dict[str, int] | None) -> dict[str, Any
     prices, situation = now.prices, now.situation
     used = None if used_by_pool is None else now.scores.in_order(used_by_pool)
     column = 0 if used is None else now.weakest(used)
-    pools = zip(now.pools, prices.costs.tolist(), map(finite, prices.supply), situation.owned, strict=True)
+    on_sale = {
+        pool: {
+            "price": float(prices.costs[at]),
+            "records": finite(prices.supply[at]),
+            "have": int(situation.owned[at]),
+            "wrong_labels": finite(situation.wrong_labels[at]),
+        }
+        for at, pool in enumerate(now.pools)
+    }
     sources = [source.name for source in now.market.sources]
     return {
-        "on_sale": {pool: {"price": price, "records": more, "have": int(have)} for pool, price, more, have in pools},
+        "on_sale": on_sale,
         "layout": asdict(now.layout),
         "scorecard_of": now.columns[column],
         **scorecard(sources, now.scores, situation, used, prices, column),

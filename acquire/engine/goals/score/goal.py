@@ -12,7 +12,7 @@ from acquire.engine.goals.counts import CountsGoal
 from acquire.engine.goals.score import details, layout, quotes
 from acquire.engine.goals.score.pool_orders import PoolOrders
 from acquire.engine.goals.score.position import Position
-from acquire.engine.scoring.label_trials import next_trial
+from acquire.engine.scoring.label_trials import next_sample, next_trial
 from acquire.engine.scoring.surplus import next_cut
 from acquire.engine.snapshot import Snapshot
 from acquire.engine.steps import Buy, Decide, ScoreStanding, Step, Stop, StopReason
@@ -45,6 +45,8 @@ class ScoreGoal(Goal):
             return decision
         if awaited := [sizes for sizes, scores in self.scores.points().items() if scores is None]:
             return self._train(awaited, self.now.standing())
+        if self.snapshot.wants_pilots and (sample := next_sample(self.market, self.scores, self.now.prices)):
+            return self.orders.trial(*sample, self.now.prices, self.now.standing())
 
         situation = self.now.situation
         stage = next_stage(situation)

@@ -12,6 +12,7 @@ from acquire.core.errors import InputError
 from acquire.core.hashing import stable_hash
 from acquire.core.money import NANO
 from acquire.engine.goals.counts import CountsGoal
+from acquire.engine.scoring.coverage import coverage
 from acquire.engine.scoring.pool_prices import PoolPrices, price_pools
 from acquire.engine.scoring.pools import rules_of
 from acquire.engine.scoring.training_set import REAL
@@ -64,7 +65,9 @@ class Position:
             floors=data.sizes + prices.floors,
             slow=prices.slow,
             wrong_labels=self.scores.labels.in_pools(),
+            lacking=self._lacking(),
             pilots=self._pilots(),
+            tries_every_pool=self.snapshot.wants_pilots,
             like=self._similar_pools(),
             budget=max(self.market.accounts.left * NANO - prices.counts_beyond_floors, 0),
             spent=self._spent_on(plans),
@@ -124,6 +127,15 @@ class Position:
         errors = [[score["error"] or 0 for score in scores] for scores in known.values()]
         sizes, earlier = self.earlier.as_subsets(data.given, data.sizes, self.pools.index(self.spec.home_pool))
         return [*known, *sizes], [*values, *earlier[:, None]], [*errors, *errors[-1:] * len(earlier)]
+
+    def _lacking(self) -> list[float] | float:
+        """For each pool, the share of validation whose labels it lacks. Pools of groups are narrow on purpose."""
+        if self.market.rules.pool_rules or len(self.columns) > 1:
+            return 0
+        data = self.scores.data()
+        bought = (rows[given:] for rows, given in zip(data.members, data.given, strict=True))
+        found = (coverage(data, rows, self.targets.name) for rows in bought)
+        return [each.handicap if each else 0 for each in found]
 
     def _similar_pools(self) -> dict[int, tuple[int, ...]]:
         found: dict[int, tuple[int, ...]] = {}
