@@ -83,16 +83,32 @@ def design(doubt: np.ndarray, allowed: float, risk: float) -> Design:
     return Design(float(sizes[best]), float(margins[best]))
 
 
+def size_to_pass(records: int, allowed: int, risk: float, found: int) -> float:
+    """Of an even audit that still passes with this many errors found."""
+    bound = gammaincinv(found + 0.5, 1 - risk)
+    return float(records * bound / (allowed + bound))
+
+
+def chance_to_pass(records: int, allowed: int, risk: float, size: float, errors: np.ndarray) -> float:
+    """Of an even audit with no mending after it, given draws of the number of errors."""
+    found = np.random.default_rng(0).binomial(errors, size / records)
+    return float(np.mean(gammaincinv(found + 0.5, 1 - risk) * (records - size) <= (allowed + 0.5) * size))
+
+
 def draw(
-    rows: np.ndarray, doubt: np.ndarray, allowed: float, risk: float, rng: np.random.Generator
+    rows: np.ndarray, doubt: np.ndarray, allowed: int, size: float, most: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The records to audit, and their chances. They are spread evenly down the ranking."""
+    """The records to audit and their chances, spread evenly down the ranking.
+
+    About `size` are among those that will not need mending, and there are no more than `most` in all.
+    """
     order = np.argsort(doubt, kind="stable")
     rows, doubt = rows[order], doubt[order]
     weight = _weights(doubt)
     kept = max(int(np.searchsorted(np.cumsum(doubt), allowed, side="right")), 1)
-    chance = (max(design(doubt, allowed, risk).size, 1) * weight / weight[:kept].sum()).clip(max=1)
-    chance[rows.argmax()] = 1  # the last record is always taken, so that records added later can be told
+    # Two places are left: for the rounding, and for the last record.
+    chance = (weight * min(max(size, 1) / weight[:kept].sum(), max(most - 2, TINY) / weight.sum())).clip(max=1)
+    chance[rows.argmax()] = 1  # it is always taken, so that records added later can be told
     ends = np.cumsum(chance) + rng.random()
     is_drawn = (np.floor(ends) > np.floor(ends - chance)) | (chance == 1)
     shuffled = rng.permutation(np.flatnonzero(is_drawn))

@@ -35,7 +35,8 @@ def askable(job: Job) -> Job:
 class Basket:
     def __init__(self, job: Job, label: np.ndarray, doubt: np.ndarray) -> None:
         self.job, self.label, self.doubt = job, label, doubt
-        self.allowed, self.money = job.allowed.copy(), money_left(job)
+        self.allowed, self.cost = job.allowed.copy(), 0.0
+        self.kept_back = 0.0  # of the money, for later rounds
         self.counts = np.zeros(len(job.labellers), int)
         self._parts: list[tuple[np.ndarray, int, Purpose, np.ndarray]] = []
 
@@ -43,8 +44,8 @@ class Basket:
         return int(self.counts.sum())
 
     @property
-    def cost(self) -> float:
-        return money_left(self.job) - self.money
+    def money(self) -> float:
+        return max(money_left(self.job) - self.kept_back - self.cost, 0.0)
 
     def affordable(self, labeller: int, money: float = np.inf) -> int:
         """How many more of its answers can be paid for, out of `money` and what is left."""
@@ -70,8 +71,7 @@ class Basket:
 
     def _take(self, labeller: int, rows: np.ndarray, purpose: Purpose, chance: np.ndarray) -> None:
         terms = self.job.labellers[labeller]
-        self.money -= terms.price * len(rows) + (0 if self.counts[labeller] else terms.fee)
-        self.money = max(self.money, 0.0)
+        self.cost += terms.price * len(rows) + (0 if self.counts[labeller] else terms.fee)
         self.counts[labeller] += len(rows)
         np.subtract.at(self.allowed[:, labeller], rows, 1)
         self._parts.append((rows, labeller, purpose, chance))

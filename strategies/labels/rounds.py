@@ -33,9 +33,10 @@ def next_round(job: Job, consensus: str = "auto") -> Round:
     elif _is_past_target(basket.job, standing, right):
         verdict = "exhausted"
     else:
-        likely = _fill(basket, standing)
-        verdict = "ask" if len(basket) else _why_not(job, standing)
+        verdict = _why_not(job, standing)
+        likely = _fill(basket, standing, verdict == "spent")
         if len(basket):
+            verdict = "ask"
             amounts = np.maximum([likely.value, likely.low, likely.high], basket.cost) * standard.unit
             cost = Share(*amounts.clip(max=money).tolist())
     picks = basket.picks()
@@ -57,12 +58,13 @@ def _is_past_target(job: Job, standing: Standing, right: Share) -> bool:
     return np.sum((standing.belief.known == NO_LABEL) & (cheapest_trusted(job) == NOBODY)) > audit.allowed_errors(job)
 
 
-def _fill(basket: Basket, standing: Standing) -> Share:
+def _fill(basket: Basket, standing: Standing, is_spent: bool) -> Share:
     """With the first of these that is due: mending, a pilot, an audit, routing. Returns the cost to finish."""
     job, belief = basket.job, standing.belief
     if standing.audit is not None and standing.audit.can_pass:
         _add_trusted(basket, standing.audit.to_mend(), Purpose.ROUTED)
-        if len(basket):
+        # Cheap answers for the last cents would undo an audit that more money could still finish.
+        if len(basket) or is_spent:
             return NOTHING
     router = Router(job, belief)
     course = set_course(router)
@@ -72,10 +74,15 @@ def _fill(basket: Basket, standing: Standing) -> Share:
     if len(basket):
         most = course.cost_to_finish.high  # before a pilot, a target may cost anything up to this
         return course.cost_to_finish if job.target is None else Share(most / 2, 0, most)
-    if course.audit is not None:
-        _add_trusted(basket, course.audit[0], Purpose.AUDIT, course.audit[1])
-    else:
+    if course.audit is None:
         add_routed(basket, router, course)
+    if course.kept_back and not len(basket):  # the money that is not kept back buys nothing
+        course = set_course(router, must_end=True)
+        if course.audit is None:
+            add_routed(basket, router, course)
+    if course.audit is not None:
+        basket.kept_back = 0
+        _add_trusted(basket, course.audit[0], Purpose.AUDIT, course.audit[1])
     return course.cost_to_finish
 
 

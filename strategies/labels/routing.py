@@ -114,6 +114,12 @@ class Router:
         plan = self.sample.plan(error_price)
         return self.stands_for * plan.cost.sum(), self.stands_for * plan.doubt.sum()
 
+    def screening(self, error_price: float) -> float:
+        """What the untrusted answers that come first would cost."""
+        first = self.sample.plan(error_price).labeller
+        prices = np.array([each.price for each in self.job.labellers])
+        return self.stands_for * prices[first[(first != NOBODY) & (first != self.sample.trusted)]].sum()
+
     def prices_to_spend(self, money: float) -> tuple[float, float]:
         return self._bracket(lambda price: self.outlook(price)[0] >= money)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from acquire.strategies.labels import constants
-from acquire.strategies.labels.basket import Basket, money_left, this_round
+from acquire.strategies.labels.basket import Basket, this_round
 from acquire.strategies.labels.course import Course
 from acquire.strategies.labels.job import Purpose
 from acquire.strategies.labels.routing import NOBODY, Plan, Router
@@ -15,10 +15,11 @@ NEARLY_ALL = 1.3  # a plan that costs up to this many strides is bought whole
 
 def add_routed(basket: Basket, router: Router, course: Course) -> None:
     job, plan = router.job, router.plan(course.error_price)
+    basket.kept_back = course.kept_back
     plan = _without_dear_orders(router, plan, course.error_price)
     bills = _bills(router, plan)
     stride = max(course.stride, sum(job.labellers[each].fee for each in bills) / constants.FEE_PART)
-    is_last = money_left(job) <= 2 * constants.SMALL_PART * job.budget
+    is_last = basket.money <= 2 * constants.SMALL_PART * job.budget
     if any(job.labellers[each].slow for each in bills):
         screens = {
             each: bills[each] for each in bills if not job.labellers[each].slow and not job.labellers[each].trusted

@@ -75,6 +75,15 @@ def test_a_target_beyond_the_budget_buys_what_no_target_would(make_world, team):
     assert world.right(last.consensus) >= world.right(world.play(world.job(10))[1].consensus) - 0.02
 
 
+@pytest.mark.parametrize("slow", [False, True])
+@pytest.mark.parametrize("budget", [70, 120])
+def test_short_money_is_kept_for_an_audit_that_labels_better_than_they_look_pass(make_world, slow, budget):
+    sellers = [make_world.Seller(0.002, (0.85,)), make_world.Seller(0.5, trusted=True, slow=slow)]
+    world = make_world(sellers, size=1200, classes=5, apart=3)
+    _, last = world.play(world.job(budget, target=0.98))
+    assert (last.verdict, world.right(last.consensus) >= 0.98) == ("met", True)
+
+
 @pytest.mark.parametrize("errors", ["as believed", "twice as many", "anywhere"])
 def test_the_risk_holds_even_if_the_doubts_mislead(make_world, errors):
     size, rng, missed = 2000, np.random.default_rng(0), []
@@ -84,7 +93,7 @@ def test_the_risk_holds_even_if_the_doubts_mislead(make_world, errors):
         doubt = rng.beta(0.7, 6, size)
         chance = {"as believed": doubt, "twice as many": 2 * doubt, "anywhere": doubt.mean()}[errors]
         is_wrong = rng.random(size) < chance
-        drawn, chances = audit.draw(rows, doubt, 100, 0.1, rng)
+        drawn, chances = audit.draw(rows, doubt, 100, audit.design(doubt, 100, 0.1).size, np.inf, rng)
         none = np.zeros(len(drawn), int)
         picks = Picks(drawn, none, none + Purpose.AUDIT, chances, none, none + 1)
         job = replace(
