@@ -83,7 +83,7 @@ def design(doubt: np.ndarray, allowed: float, risk: float) -> Design:
     return Design(float(sizes[best]), float(margins[best]))
 
 
-def size_to_pass(records: int, allowed: int, risk: float, found: int) -> float:
+def size_to_pass(records: int, allowed: int, risk: float, found: float) -> float:
     """Of an even audit that still passes with this many errors found."""
     bound = gammaincinv(found + 0.5, 1 - risk)
     return float(records * bound / (allowed + bound))
@@ -145,7 +145,9 @@ class Audit:
         self.room = allowed_errors(job) - len(self.uncovered) - _running(self.is_drawn & self.is_open)
         errors = feared + stands_for  # where they were expected, and where they were found
         self.grain = (_running(errors * (1 - self.doubt) / chance) / (_running(errors) + TINY)).clip(TINY)
-        self.spare = self.room - np.minimum(self._errors_at(1 - job.risk), self.undrawn) + 0.5  # errors are whole
+        most = np.minimum(self._errors_at(1 - job.risk), self.undrawn)
+        most = np.minimum.accumulate(most[::-1])[::-1]  # fewer records cannot hold more errors
+        self.spare = self.room - most + 0.5  # errors are whole
         self.kept = max(int(np.append(self.spare < 0, True).argmax()) - 1, 0)
 
     def _chances(self, drawn: np.ndarray) -> np.ndarray:
@@ -157,6 +159,11 @@ class Audit:
     def _errors_at(self, quantile: float) -> np.ndarray:
         """Among the undrawn records. This is Jeffreys' bound."""
         return self.grain * gammaincinv(self.found / self.grain + 0.5, quantile)
+
+    @property
+    def is_answered(self) -> bool:
+        """Until then it is no estimate, since what is unanswered counts as wrong."""
+        return not (self.is_drawn & self.is_open).any()
 
     @property
     def can_pass(self) -> bool:
@@ -176,7 +183,7 @@ class Audit:
         doubt, is_drawn, is_open = self.doubt[:place], self.is_drawn[:place], self.is_open[:place]
         unmended = (doubt[~is_drawn & is_open].sum() + TINY) / (doubt[~is_drawn].sum() + TINY)
         fewest, most = (self._errors_at(end)[place] for end in ENDS)
-        found, unchecked = self.found[place], np.append(self.uncovered, doubt[is_drawn & is_open])
+        found = self.found[place]
         errors = np.minimum([found, max(most, found), min(fewest, found)], self.undrawn[place]) * unmended
-        errors += [unchecked.sum(), len(unchecked), 0]
+        errors += [self.uncovered.sum(), len(self.uncovered), 0]
         return Share(*(1 - errors / self.job.size).clip(0, 1).tolist())

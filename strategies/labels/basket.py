@@ -13,9 +13,13 @@ def this_round(job: Job) -> int:
     return int(max(job.picks.round.max(initial=0), job.answers.round.max(initial=0))) + 1
 
 
-def waits_left(job: Job) -> int:
+def wait_rounds(job: Job) -> np.ndarray:
     is_slow = np.array([each.slow for each in job.labellers], bool)
-    return job.most_waits - len(np.unique(job.picks.round[is_slow[job.picks.labeller]]))
+    return np.unique(job.picks.round[is_slow[job.picks.labeller]])
+
+
+def waits_left(job: Job) -> int:
+    return job.most_waits - len(wait_rounds(job))
 
 
 def money_left(job: Job) -> float:

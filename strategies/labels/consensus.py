@@ -70,7 +70,7 @@ class Standing:
     audit: Audit | None
 
     def share_right(self) -> Share:
-        if self.audit is not None:
+        if self.audit is not None and self.audit.is_answered:
             return self.audit.share_right()
         return self.belief.calibration.share_right(self.belief.doubt)
 

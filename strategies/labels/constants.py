@@ -64,9 +64,9 @@ HOPE = 0.25  # routing stops for the audit once the labels have this chance of b
 STRIDE = 0.35  # of the likely cost of the work that is left: what one round spends
 AUDIT_FLOOR = 0.3  # of the mean doubt: added to each record's, so that the audit sees sure records too
 AUDIT_LEAST = 20  # records
-AUDIT_FINDS = (0, 2)  # on short money, the errors that the least audit can find and still pass, and the one kept for
+AUDIT_FINDS = (0.25, 2)  # on short money, an audit should pass with so many errors found: at least, and at best
 AUDIT_PART = 0.4  # of the budget: the most that is kept for it
-FAIR_CHANCE = 0.1  # of passing, at which it is drawn
+FAIR_CHANCE = 0.1  # of passing, at which it is drawn with the last of the money
 
 # The scorecard
 GUESSING_SKILL = 0.25  # one who knows the class less often than this is guessing

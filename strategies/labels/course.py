@@ -62,19 +62,22 @@ class _Target:
         job, router = self.job, self.router
         # The belief may count too many errors or too few. Too few are mended after the audit; too many are paid for.
         hope, fewest, most = np.quantile(self.errors + 1, [constants.HOPE, *ENDS]) / (self.doubt.sum() + 1)
-        design = audit.design(self.doubt * hope, self.allowed, job.risk)
+        designs = [audit.design(self.doubt * scale, self.allowed, job.risk) for scale in (1, hope)]
+        size = float(np.mean([each.size for each in designs]))
+        margin = min(*(each.margin for each in designs), self.allowed / 2)
         unseen = router.belief.doubt[router.rows].sum() - self.doubt.sum()
-        scales = (1, hope, fewest, most)
-        prices = [router.price_to_leave(unseen + (self.allowed - design.margin) / scale) for scale in scales]
+        prices = [router.price_to_leave(unseen + (self.allowed - margin) / each) for each in (1, hope, fewest, most)]
         likely, hoped, least, dearest = (router.outlook(price)[0] for price in prices)
-        checking = design.size * self.price + self.fees
+        checking = size * self.price + self.fees
         if hoped + checking > self.money:
             return self._on_short_money(must_end)
         cost = Share(likely + checking, min(least, likely) + checking, max(dearest, likely) + checking)
         waits, whole = waits_left(job) - (AUDIT_WAITS if self.is_slow else 0), job.spent + hoped + checking
-        is_near = self.doubt.sum() * hope <= self.allowed and router.screening(prices[0]) <= constants.SMALL_PART * whole
+        is_near = (
+            self.doubt.sum() * hope <= self.allowed and router.screening(prices[0]) <= constants.SMALL_PART * whole
+        )
         if must_end or is_near or hoped == 0 or (self.is_slow and waits <= 0) or this_round(job) > MOST_ROUNDS:
-            return self._audit(self.doubt * hope, design.size, cost)
+            return self._audit(self.doubt * hope, size, cost)
         stride = max(min(constants.STRIDE * hoped, job.spent), whole / (2 * constants.ROUNDS))
         return Course(prices[0], min(likely, self.money - checking), stride, waits, cost, kept_back=checking)
 
@@ -85,7 +88,7 @@ class _Target:
         if self.price:
             wanted = max(min(wanted, constants.AUDIT_PART * job.budget / self.price), least)
         kept_back = wanted * self.price + self.fees
-        if self.most_audited < least:
+        if self.most_audited < audit.size_to_pass(count, self.allowed, job.risk, 0):
             return _for_money(self.router, self.money)
         course = _for_money(self.router, max(self.money - kept_back, 0))
         waits = course.waits - (1 if self.is_slow else 0)

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from acquire.strategies.labels import constants
-from acquire.strategies.labels.basket import Basket, this_round
+from acquire.strategies.labels.basket import Basket, this_round, wait_rounds
 from acquire.strategies.labels.course import Course
 from acquire.strategies.labels.job import Purpose
 from acquire.strategies.labels.routing import NOBODY, Plan, Router
 
+TURNS_BETWEEN_WAITS = 2  # rounds in which instant labellers may screen the records first
 NEARLY_ALL = 1.3  # a plan that costs up to this many strides is bought whole
 
 
@@ -24,8 +25,9 @@ def add_routed(basket: Basket, router: Router, course: Course) -> None:
         screens = {
             each: bills[each] for each in bills if not job.labellers[each].slow and not job.labellers[each].trusted
         }
-        if sum(screens.values()) > constants.SMALL_PART * (job.spent + course.work):
-            bills, stride = screens, 2 * stride
+        turns = TURNS_BETWEEN_WAITS - (this_round(job) - 1 - wait_rounds(job).max(initial=0))
+        if turns > 0 and sum(screens.values()) > constants.SMALL_PART * (job.spent + course.work):
+            bills, stride = screens, max(stride, sum(screens.values()) / turns)
         else:
             stride = max(stride, course.work / max(course.waits, 1))
             is_last |= course.waits <= 1 and all(each.slow for each in job.labellers if each.trusted)

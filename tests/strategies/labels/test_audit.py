@@ -58,7 +58,8 @@ def test_an_audit_that_is_not_answered_proves_nothing(proved):
     _, job, _ = proved
     is_earlier = job.answers.round < job.picks.round[job.picks.purpose == Purpose.AUDIT].max()
     answers = Answers(*(each[is_earlier] for each in vars(job.answers).values()))
-    assert next_round(replace(job, answers=answers, most=np.tile([1, 3, 1], (1000, 1)))).verdict != "met"
+    waiting = next_round(replace(job, answers=answers, most=np.tile([1, 3, 1], (1000, 1))))
+    assert (waiting.verdict != "met", waiting.right.value > 0.85) == (True, True)
 
 
 def test_without_a_trusted_labeller_nothing_is_proved(make_world, team):
