@@ -1,6 +1,7 @@
 """Rows of any database that SQLAlchemy reaches, in a seeded random order, each once."""
 
 import math
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,7 @@ class Sql(Source):
         self.url, self.table, self.query, self.spelling = url, table, query, Spelling(rename, values)
         self.key = [key] if isinstance(key, str) else list(key or ())
         self.engine: sa.Engine | None = None
+        self.selling = threading.Lock()  # with a `concurrency`, two groups' orders could take the same row
 
     def open(self) -> None:
         try:
@@ -84,6 +86,10 @@ class Sql(Source):
             self.stock.pass_through(group, cursor)
 
     def fetch(self, order: Order) -> Delivery:
+        with self.selling:
+            return self._sell(order)
+
+    def _sell(self, order: Order) -> Delivery:
         rows: list[Row] = []
         cursor, is_last = order.cursor, False
         try:

@@ -198,7 +198,6 @@ class LabellingDraft(Draft):
             "[labellers.llm]",
             line("type", '"openai"', "or, with base_url, any server that speaks its API"),
             line("model", '"your-model"'),
-            line("prompt", inline_toml(f"Give each record's {self.label}.")),
             line("input_price", '"$0.40 per Mtok"'),
             line("output_price", '"$1.60 per Mtok"'),
         ]
@@ -207,7 +206,6 @@ class LabellingDraft(Draft):
             line("type", '"label-studio"'),
             line("url", '"https://studio.example.com"'),
             line("api_key", '"${LABEL_STUDIO_API_KEY}"'),
-            line("project", "1"),
             prices["crowd"],
             line("most_per_record", "5", "workers who may be asked about one record"),
         ]

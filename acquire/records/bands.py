@@ -19,7 +19,7 @@ _YEARS = re.compile(r"(?<![a-z])(?:years?|yrs?)\b\.?")
 _POINT_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?![\d.])")
 
 _MORE, _LESS = "over|above|more|greater|higher|older|up", "under|below|less|fewer|lower|younger"
-_WORD = rf"(?!(?:to|and|or|plus|through|{_MORE}|{_LESS})\b)(?:%|[a-z][a-z/]*\b)"
+_WORD = rf"(?!(?:to|and|or|plus|through|{_MORE}|{_LESS})\b)(?:%|[a-z][a-z/]*+\b)"
 _AMOUNT = rf"-?[\d.](?:[\d.,']| (?=\d{{3}}))*(?: ?{_WORD})*"
 _FORMS = [
     re.compile(form.format(*(f"(?P<{end}>{_AMOUNT})" for end in ("low", "high", "above", "below"))) + f"(?: {_WORD})*")

@@ -1,5 +1,6 @@
 """Tells from a record's own cells that its person has withdrawn."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,6 +16,10 @@ _PROLIFIC_DEMOGRAPHICS = ("Age", "Sex")
 _PROLIFIC_MARKS = ("consent_revoked", "consent revoked")
 _PROLIFIC_STATUSES = ("returned", "timed-out", "timed_out", "rejected")
 _WITHDRAWN = ("withdrawn", "withdrew", "revoked", *_PROLIFIC_MARKS)
+# The whole name must ask it. "I know that my consent can be withdrawn" gets a yes from those who stay.
+_ASKS_IF_WITHDRAWN = re.compile(
+    "(is|has|was)?(consent(is|was)?({0})|({0})consent)(flag|yn)?".format("withdrawn|withdrew|revoked")
+)
 _YES = ("true", "yes", "y", "1")
 
 
@@ -30,7 +35,7 @@ def telling_columns(names: Iterable[str]) -> dict[str, tuple[str, ...]]:
             telling[found] = _PROLIFIC_MARKS
     for name in names:
         if "consent" in name.lower():
-            asks_if_withdrawn = any(word in name.lower() for word in _WITHDRAWN)
+            asks_if_withdrawn = _ASKS_IF_WITHDRAWN.fullmatch("".join(filter(str.isalpha, name.lower())))
             telling[name] = _YES if asks_if_withdrawn else _WITHDRAWN
     return telling
 

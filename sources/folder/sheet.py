@@ -1,7 +1,7 @@
 """A label order as a spreadsheet, and the answers in the tables that come back."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Sheet:
         self.own_columns = {name for record in records for name in to_show(record, context)}
         self.worker = next(name for name in _WORKER_COLUMNS if not values.find_column(self.own_columns, name))
         self.numbers: dict[tuple[str, ...], dict[tuple[Any, ...], Any]] = {}  # by the columns that name a record
+        self.note = ""  # on a table whose answers seem to be in another column
 
     @property
     def needs_workers(self) -> bool:
@@ -39,9 +40,9 @@ class Sheet:
 
     def answers_in(self, rows: pa.Table, file: Path) -> pa.Table:
         """A worker's last row about a record is their answer. Rows with no label are still to be done."""
-        label = values.find_column(rows.column_names, self.label) or self._added_column(rows, "label")
+        columns = values.find_column(rows.column_names, self.label), self._added_column(rows, "label")
         naming = self._naming_columns(rows)
-        if not naming or not label:
+        if not naming or not any(columns):
             raise InputError(f'{file} needs the columns "{RECORD}" and "{self.label}", as {TO_LABEL} has them.')
         worker, confidence = self._added_column(rows, *_WORKER_COLUMNS), self._added_column(rows, "confidence")
         optional = {}
@@ -52,15 +53,16 @@ class Sheet:
         numbers, names = self._numbers(tuple(naming)), _keys(rows, list(naming.values()))
         marks = hashes(rows, list(naming.values()))
         found: dict[tuple[Any, str | None], Rows] = {}
-        for place, (name, said) in enumerate(zip(names, rows[label].to_pylist(), strict=True)):
-            said = said.strip() if isinstance(said, str) else said
-            if said in (None, "") or marks[place] in self.erased:
+        for place, (name, said) in enumerate(zip(names, _first_filled(rows, columns), strict=True)):
+            if said is None or marks[place] in self.erased:
                 continue
             if name not in numbers:
                 which = f"{', '.join(naming)} {', '.join(cell or '(blank)' for cell in name)}"
                 raise InputError(f"{file} labels {which}, which is not in this order. Correct it, or move the row.")
             answer = {RECORD: numbers[name], "label": said} | {key: cells[place] for key, cells in optional.items()}
             found.setdefault((numbers[name], answer.get(WORKER)), []).append(answer)
+        if not found:
+            self._point_out(rows, file, known=[*columns, *naming.values(), worker, confidence])
         last = (answers[-1:] if who else answers[-self.wanted[number] :] for (number, who), answers in found.items())
         return values.to_table([answer for answers in last for answer in answers])
 
@@ -79,10 +81,17 @@ class Sheet:
         awaited = values.to_table([{RECORD: number} for number in +lacking])
         return values.to_table(answers), all(each in self.erased for each in hashes(awaited, awaited.column_names))
 
+    def _point_out(self, rows: pa.Table, file: Path, known: list[str | None]) -> None:
+        for name in self._added_columns(rows):
+            if name not in known and any(cell is not None for cell in _first_filled(rows, [name])):
+                self.note = f'{file.name} has "{name}" filled in, but answers are read from "{self.label}"'
+
+    def _added_columns(self, rows: pa.Table) -> list[str]:
+        return [name for name in rows.column_names if not values.find_column(self.own_columns, name)]
+
     def _added_column(self, rows: pa.Table, *names: str) -> str | None:
         """The first of these that the table has, and the records do not."""
-        added = [name for name in rows.column_names if not values.find_column(self.own_columns, name)]
-        return next(filter(None, (values.find_column(added, name) for name in names)), None)
+        return next(filter(None, (values.find_column(self._added_columns(rows), name) for name in names)), None)
 
     def _naming_columns(self, rows: pa.Table) -> dict[str, str]:
         """A record is named by its number or, in a table from elsewhere, by its id. Each with the table's spelling."""
@@ -102,6 +111,13 @@ class Sheet:
 
 def answer_id(rows: pa.Table) -> list[str]:
     return [name for name in (RECORD, WORKER) if name in rows.column_names]
+
+
+def _first_filled(rows: pa.Table, names: Iterable[str | None]) -> Iterator[Any]:
+    """For each row, the first of these cells that is not blank, or None."""
+    for cells in zip(*(rows[name].to_pylist() for name in names if name), strict=True):
+        trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in cells)
+        yield next((cell for cell in trimmed if cell not in (None, "")), None)
 
 
 def _keys(rows: pa.Table, names: list[str]) -> list[tuple[Any, ...]]:

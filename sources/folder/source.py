@@ -79,15 +79,16 @@ class Folder(Source):
             for file in settled:
                 received.take(self._with_media(self._whole_rows(file, closed), folder))
             rows = received.save()
-            is_full = len(rows) >= order.count
+            is_full, note = len(rows) >= order.count, ""
         else:
             received = Received(folder, answer_id)
             sheet = Sheet(order.records, self.context, received.erased)
             for file in settled:
                 received.take(sheet.answers_in(self._whole_rows(file, closed), file))
             rows, is_full = sheet.to_deliver(received.save())
+            note = "" if is_full else sheet.note
         done = (closed or is_full) and settled == found
-        return Delivery(rows, done=done, sold_out=done and not is_full)
+        return Delivery(rows, done=done, sold_out=done and not is_full, note=note)
 
     def cancel(self, order: Order, ticket: Any) -> None:
         folder = self._folder(order.key, ticket)

@@ -1,6 +1,5 @@
 """The connector: an order becomes tasks, or more answers on the tasks that its records already have."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,7 +20,7 @@ from acquire.sources.label_studio.interface import (
     make_interface,
 )
 from acquire.sources.label_studio.server import Server
-from acquire.sources.label_studio.tasks import LABELLER, ORDERS, RECORD, Task, worker_of
+from acquire.sources.label_studio.tasks import LABELLER, ORDERS, RECORD, Task, given_up, worker_of
 from acquire.sources.labelling import SUGGESTED, once_each, to_show
 from acquire.sources.splitting import Rows
 
@@ -53,7 +52,6 @@ class LabelStudio(Source):
         self.control, self.media_url, self.timeout, self.columns = control, media_url, timeout, columns
         self.shows_suggestions = suggest
         self.interface: Interface | None = None  # at opening, unless it is made here
-        self.lock = threading.Lock()  # orders share tasks, which are read and then written
 
     def open(self) -> None:
         self.server = Server(self.url, self.api_key, self.timeout)
@@ -84,25 +82,26 @@ class LabelStudio(Source):
             self._interface_for(records)
 
     def submit(self, order: Order) -> dict[str, Any]:
-        with self.lock:
-            try:
-                if order.records is None:
-                    raise InputError("Label Studio sells labels, not records. List it under [labellers].")
-                self.check_records(order.records)
-                project = self._ready_project(order.records)
-                interface = Interface(project, self.control, self.context)
-            except InputError as error:
-                raise NotCharged(str(error), lasting=True) from None
-            return {"project": project["id"], "import": self._place(order, order.records, project, interface)}
+        try:
+            if order.records is None:
+                raise InputError("Label Studio sells labels, not records. List it under [labellers].")
+            self.check_records(order.records)
+            project = self._ready_project(order.records)
+            interface = Interface(project, self.control, self.context)
+        except InputError as error:
+            raise NotCharged(str(error), lasting=True) from None
+        return {"project": project["id"], "import": self._place(order, order.records, project, interface)}
 
     def poll(self, order: Order, ticket: dict[str, Any]) -> Delivery:
         project = ticket["project"]
-        with self.lock:
-            interface = Interface(self._read_project(project), self.control, self.context)
-            # Editions that import in the background show the tasks late, and until then a missing one is not deleted.
-            importing = ticket["import"] and self.server.call("GET", f"projects/{project}/imports/{ticket['import']}/")
-            tasks = self._tasks_of(order.key, project)
-            self._set_overlaps(tasks)
+        interface = Interface(self._read_project(project), self.control, self.context)
+        # Editions that import in the background show the tasks late, and until then a missing one is not deleted.
+        importing = ticket["import"] and self.server.call("GET", f"projects/{project}/imports/{ticket['import']}/")
+        tasks = self._tasks_of(order.key, project)
+        self._set_overlaps(tasks)
+        for task in given_up(tasks, order.key):  # closed, so that nobody works on it unpaid
+            self.server.call("PATCH", f"tasks/{task.stored['id']}/", {"is_labeled": True})
+            task.is_closed = True
         status = importing["status"] if importing else "completed"
         note = f"The import failed: {importing.get('error') or 'no reason was given'}" if status == "failed" else ""
         answers, awaited = _answers(tasks, order, interface)
@@ -110,29 +109,27 @@ class LabelStudio(Source):
         if not answers and any(each["result"] and interface.label_in(each) is None for each in annotations):
             return Delivery([], done=False, note=f'People answer, but not under "{interface.control}". Check control.')
         if status not in ("completed", "failed") or awaited:
-            if skipped := sum(task.is_skipped and task.record in awaited for task in tasks):
-                note = f"{skipped:,} of its tasks were skipped, and wait for someone else"
+            if skipped := sum(1 for task in tasks if task.skipped_by and task.record in awaited):
+                note = f"{skipped:,} of its tasks were skipped, and wait up to a day for someone else"
             return Delivery(answers, done=False, note=note)
         # Until the order ends, a person may still fill in an answer that was left out.
         return Delivery(answers + _errors(tasks, order, interface), note=note)
 
     def cancel(self, order: Order, ticket: dict[str, Any]) -> None:
         """Tasks that nobody has answered are deleted, and the others are closed at the answers that they have."""
-        with self.lock:
-            unwanted = []
-            for task in self._tasks_of(order.key, ticket["project"]):
-                if not (orders := task.without_rest_of(order.key)):
-                    unwanted.append(task.stored)
-                elif task.awaits(order.key):
-                    self._change(task, orders)
-            self.server.delete(ticket["project"], unwanted)
+        unwanted = []
+        for task in self._tasks_of(order.key, ticket["project"]):
+            if not (orders := task.without_rest_of(order.key)):
+                unwanted.append(task.stored)
+            elif task.awaits(order.key):
+                self._change(task, orders)
+        self.server.delete(ticket["project"], unwanted)
 
     def erase(self, key: str, is_erased: Callable[[pa.Table], Sequence[bool]], ticket: Any = None) -> None:
-        with self.lock:
-            project = ticket["project"] if ticket else web.at(self._own_project(), "id")
-            if project and (tasks := self._tasks_of(key, project)):
-                marks = is_erased(to_table([task.data | {"_record": task.record} for task in tasks]))
-                self.server.delete(project, [task.stored for task, mark in zip(tasks, marks, strict=True) if mark])
+        project = ticket["project"] if ticket else web.at(self._own_project(), "id")
+        if project and (tasks := self._tasks_of(key, project)):
+            marks = is_erased(to_table([task.data | {"_record": task.record} for task in tasks]))
+            self.server.delete(project, [task.stored for task, mark in zip(tasks, marks, strict=True) if mark])
 
     def _own_project(self) -> Project | None:
         number = self.project or self.server.project_named(self._title())
@@ -178,7 +175,7 @@ class LabelStudio(Source):
             result = interface.as_result(record[SUGGESTED]) if record.get(SUGGESTED) is not None else []
             predictions = [{"model_version": version, "result": result}] if result else []
             if task := earlier.get(record["_record"]):
-                again.append((task, task.orders + orders, predictions))
+                again.append((task, task.with_more(orders), predictions))
             else:
                 new.append({"data": self._data(record, orders, interface), "predictions": predictions})
         is_begun, reply = bool(placed), {}
@@ -268,10 +265,12 @@ def _agreed(task: Task, key: str, interface: Interface) -> Rows:
 
 
 def _errors(tasks: list[Task], order: Order, interface: Interface) -> Rows:
-    """For the records that have nothing to show, and those on which everyone left the answer out."""
+    """For the records that have nothing to show, were skipped, or on which everyone left the answer out."""
     errors = {each["_record"]: "it has nothing to show" for each in order.records or () if interface.is_blank(each)}
     answered = {task.record for task in tasks if any(interface.label_in(each) is not None for each in task.annotations)}
     for task in tasks:
         if task.annotations and task.record not in answered:
             errors[task.record] = f'it was submitted with no answer for "{interface.control}"'
+        elif task.skipped_by and not task.annotations_for(order.key):
+            errors[task.record] = "it was skipped"
     return [{"_record": record, "error": error} for record, error in errors.items()]

@@ -3,11 +3,13 @@
 The task's data list an order's key for each answer that was ordered, and the nth worker's answer is the nth key's.
 """
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from acquire.sources.splitting import Rows
 
 ORDERS, RECORD, LABELLER = "acquire_order", "acquire_record", "acquire_labeller"  # in each task's data
+LONGEST_SKIPPED = timedelta(days=1)  # for which a skipped task waits for the other workers
 
 
 class Task:
@@ -19,7 +21,8 @@ class Task:
         )
         valid = [each for each in made if each.get("last_action") != "rejected"]
         self.annotations = list({worker_of(each): each for each in valid}.values())  # each worker's last
-        self.is_skipped = len(made) < len(stored["annotations"])
+        self.skipped_by = {worker_of(each) for each in stored["annotations"] if each["was_cancelled"]}
+        self.seen_by = set(map(worker_of, stored["annotations"]))
         self.is_closed = stored["is_labeled"] and len(valid) == len(made)
 
     @property
@@ -40,6 +43,11 @@ class Task:
         """An import gives each task the project's number of workers, who would do more than is paid for."""
         return self.is_one_vote or self.stored["overlap"] == len(self.orders)
 
+    def with_more(self, orders: list[str]) -> list[str]:
+        """Its orders and these. Those that it was closed without are dropped, or they would take the next answers."""
+        was_closed_short = self.is_closed and self.has_its_overlap
+        return (self.orders[: len(self.annotations)] if was_closed_short else self.orders) + orders
+
     def without_rest_of(self, key: str) -> list[str]:
         """Its orders, less the answers that one of them still awaits."""
         answered = len(self.annotations)
@@ -49,6 +57,20 @@ class Task:
         """The server does not itself open or close a task whose overlap has changed."""
         data = self.data | {ORDERS: " ".join(orders)}
         return {"data": data, "overlap": len(orders), "is_labeled": len(self.annotations) >= len(orders)}
+
+
+def given_up(tasks: list[Task], key: str) -> list[Task]:
+    """The tasks that an order awaits, if all were skipped and each has been seen by every worker or has lain long."""
+    workers = {worker for task in tasks for worker in task.seen_by}
+
+    def is_hopeless(task: Task) -> bool:
+        if not task.skipped_by:
+            return False
+        untouched = datetime.now(UTC) - datetime.fromisoformat(task.stored["updated_at"])
+        return task.seen_by == workers or untouched > LONGEST_SKIPPED
+
+    awaited = [task for task in tasks if task.awaits(key)]
+    return awaited if all(map(is_hopeless, awaited)) else []
 
 
 def worker_of(annotation: dict[str, Any]) -> str:

@@ -40,7 +40,10 @@ class Media:
         paths = [path for record in records if (path := self._path(record))]
         for path in paths:
             if _medium(path) not in ("images", "text"):
-                raise InputError(f"The model can be shown images and text files, but not {path}.")
+                raise InputError(
+                    f"The model can be shown images and text files, but not {path}. "
+                    f'To label from other columns, list them in `columns`, without "{self.column}".'
+                )
         for folder in {path.parent for path in paths}:
             if not folder.is_dir():
                 raise InputError(f'"{self.column}" names files in {folder}, but there is no such folder.')

@@ -154,3 +154,12 @@ def test_a_late_answer_about_an_erased_record_is_not_taken(tmp_path):
     placed.source().erase("k", lambda rows: [number == 7 for number in rows["_record"].to_pylist()])
     placed.order = replace(placed.order, records=TICKETS[1:])
     assert placed.deliver("a.csv", "id,worker,label\nt7,ann,a\nt8,ann,b\n") == ([(8, "b", "ann")], True)
+
+
+def test_answers_beside_the_sheet_s_own_column_are_taken_or_pointed_out(tmp_path):
+    placed = Placed(tmp_path, Order("k", 2, records=TICKETS), label="intent", classes=CLASSES)
+    assert placed.deliver("done.csv", "_record,text,intent,My answer\n7,a,,refund\n8,b,,NA\n") == ([], False)
+    note = placed.source().poll(placed.order, str(placed.folder)).note
+    assert 'done.csv has "My answer" filled in' in note and '"intent"' in note
+    both = "_record,text,intent,Label\n7,a,,refund\n8,b,lost card,NA\n"
+    assert placed.deliver("done.csv", both) == ([(7, "Refund"), (8, "lost card")], True)

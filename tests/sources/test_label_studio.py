@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from xml.etree import ElementTree
 
@@ -99,7 +100,7 @@ def stand_in():
             case "POST", "tasks", number, "annotations":
                 (task := tasks[number])["annotations"].append({"id": new, "completed_by": 0} | request.body)
                 workers = {each["completed_by"] for each in task["annotations"] if not each["was_cancelled"]}
-                return task.update(is_labeled=len(workers) >= task["overlap"])
+                return task.update(is_labeled=len(workers) >= task["overlap"], updated_at=str(datetime.now(UTC)))
             case "POST", "predictions":
                 return tasks[request.body["task"]]["predictions"].append(request.body | {"id": new})
             case "DELETE", "predictions", number:
@@ -456,3 +457,34 @@ def test_a_campaign_waits_for_people_and_pays_for_each_label_once(studio, cli, t
     studio.annotate_all()
     records = [task["data"]["acquire_record"] for task in studio.tasks()]
     assert float(cli("run", "--yes")["spent"]) == 0.5 * len(set(records)) == 0.5 * len(studio.tasks())
+
+
+def test_a_task_that_every_worker_skips_is_given_up_once_nothing_else_is_left(studio):
+    source, order = studio.opened(), order_of(3)
+    ticket = source.submit(order)
+    first, skipped, last = studio.tasks()
+    studio.annotate(first, "good", by="ann")
+    studio.annotate(skipped, by="ann", skips=True)
+    assert not source.poll(order, ticket).done
+    studio.annotate(last, "bad", by="bob")
+    assert not source.poll(order, ticket).done
+    studio.annotate(skipped, by="bob", skips=True)
+    for _ in range(2):
+        delivery = source.poll(order, ticket)
+        assert delivery.done and delivery.records[2:] == [{"_record": 1, "error": "it was skipped"}]
+    assert studio.next_task() is None
+
+
+def test_a_skipped_task_does_not_wait_for_ever_for_a_worker_who_has_left(studio, monkeypatch):
+    source, order = studio.opened(), Order("k", 3, records=[*order_of(2).records, order_of(2).records[1]])
+    ticket = source.submit(order)
+    first, second = studio.tasks()
+    studio.annotate(first, "good", by="ann")
+    studio.annotate(second, "bad", by="bob")
+    studio.annotate(second, by="cat", skips=True)
+    assert not source.poll(order, ticket).done
+    monkeypatch.setattr("acquire.sources.label_studio.tasks.LONGEST_SKIPPED", timedelta(0))
+    assert votes(source, order, ticket, studio) == ([(0, "ann", "good"), (1, "bob", "bad")], True)
+    ticket = source.submit(again := Order("again", 1, records=order.records[-1:]))
+    studio.annotate(second, "good", by="dan")
+    assert votes(source, again, ticket, studio) == ([(1, "dan", "good")], True)

@@ -4,6 +4,8 @@ import random
 import shutil
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -304,3 +306,17 @@ def test_a_campaign_with_no_id_targets_bands_and_buys_no_row_twice_across_runs(c
     assert cli("run", "--yes", campaign=campaign)["queries"] == 40
     assert cli("run", "--yes", campaign=campaign + '[[require]]\ncount = 50\neach = { sex = ["M"] }')["queries"] == 80
     assert cli("sql", "--query", "SELECT count(DISTINCT number) AS rows FROM records") == [{"rows": 80}]
+
+
+def test_orders_for_two_groups_at_once_share_no_row(opened, monkeypatch):
+    source = opened()
+    read = source._rows
+    monkeypatch.setattr(source, "_rows", lambda keys: time.sleep(0.05) or read(keys))
+
+    def buy(group):
+        with suppress(SoldOut):
+            return ids(source.fetch(Order(str(group), 99, group=group)))
+        return []
+
+    with ThreadPoolExecutor(2) as threads:
+        assert sorted(id for bought in threads.map(buy, [under(30), WOMEN]) for id in bought) == list(range(50))
