@@ -116,3 +116,7 @@ def test_each_number_is_in_the_one_band_that_holds_it(cuts, number):
 )
 def test_bands_that_are_not_read_are_named(project, bands, said):
     assert said in " ".join(quota(project, f"y,count\n{bands}\n").invoke("check", code=3).output.split())
+
+
+def test_a_long_path_among_the_values_is_no_band():
+    assert ListedValues("x", ["0-9", "10-19"]).match(["5 " + "a/" * 60 + "a!"]).tolist() == [-1]
