@@ -1,6 +1,7 @@
 """Runs a sentence encoder of BERT's design on a processor, with no padding and in 8-bit integers.
 
 Most small text encoders are of that design. This also spares the seconds that their own library takes to import.
+The libraries' own 8 bits scale a whole batch at once, which is less exact, and ties a text's vector to its neighbours.
 """
 
 import json
@@ -23,6 +24,7 @@ INPUT_LEVELS, INPUT_ZERO = 127, 128
 LEAST_COSINE = 0.99  # between a vector in 8 bits and the exact one. A model that falls short runs in floats
 _TRIAL = ("Why was my card declined?", "The quick brown fox, born in 1987, jumps over a lazy dog.")
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
+_PLAIN_STEPS = (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"])
 
 FindFile = Callable[[str], Path | None]
 
@@ -145,29 +147,28 @@ def load(find: FindFile) -> Bert | None:
         return json.loads(path.read_text("utf-8")) if (path := find(name)) else {}
 
     config, modules = settings("config.json"), settings("modules.json")
-    design = (config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute"))
     steps = [module["type"].rpartition(".")[2] for module in modules]
-    if (
-        design != ("bert", "gelu", "absolute")
-        or steps[:2] != ["Transformer", "Pooling"]
-        or {*steps[2:]} - {"Normalize"}
-    ):
+    if not _is_plain_bert(config) or steps not in _PLAIN_STEPS:
         return None
-    pooling, reading = settings(f"{modules[1]['path']}/config.json"), settings("sentence_bert_config.json")
-    modes = [_POOLINGS.get(key) for key, is_on in pooling.items() if key.startswith("pooling_mode_") and is_on]
-    has_own_prompts = any(settings("config_sentence_transformers.json").get("prompts", {}).values())
-    if (
-        len(modes) != 1
-        or not modes[0]
-        or has_own_prompts
-        or reading.get("do_lower_case")
-        or "max_seq_length" not in reading
-    ):
+    pooling = _plain_pooling(settings(f"{modules[1]['path']}/config.json"))
+    reading = settings("sentence_bert_config.json")
+    has_own_prompts = any((settings("config_sentence_transformers.json").get("prompts") or {}).values())
+    if not pooling or has_own_prompts or reading.get("do_lower_case") or not reading.get("max_seq_length"):
         return None
     if not (vocabulary := find("tokenizer.json")) or not (stored := find("model.safetensors")):
         return None
     tokenizer = Tokenizer.from_file(str(vocabulary))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(reading["max_seq_length"])
+    tokenizer.enable_truncation(min(reading["max_seq_length"], config["max_position_embeddings"]))
     weights = {name.removeprefix("bert."): tensor.float() for name, tensor in load_file(stored).items()}
-    return Bert(config, weights, tokenizer, modes[0]) if "embeddings.LayerNorm.weight" in weights else None
+    return Bert(config, weights, tokenizer, pooling) if "embeddings.LayerNorm.weight" in weights else None
+
+
+def _is_plain_bert(config: dict[str, Any]) -> bool:
+    design = config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute")
+    return design == ("bert", "gelu", "absolute") and "layer_norm_eps" in config and not config.get("is_decoder")
+
+
+def _plain_pooling(settings: dict[str, Any]) -> str | None:
+    modes = [key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on]
+    return _POOLINGS.get(modes[0]) if len(modes) == 1 and settings.get("include_prompt", True) else None

@@ -1,5 +1,6 @@
 """With real models from the hub, which are downloaded once."""
 
+import json
 import shutil
 from dataclasses import replace
 
@@ -84,6 +85,39 @@ def test_a_texts_vector_is_the_same_in_any_batch_and_a_long_one_is_cut(tmp_path)
     together = model.encode(texts, "text")
     assert np.vstack([model.encode([text], "text") for text in texts]) == pytest.approx(together, abs=1e-6)
     assert together[1] == pytest.approx(together[2], abs=1e-6)
+
+
+@needs_extra
+def test_bert_in_floats_is_the_library_s_own(tmp_path, monkeypatch):
+    from sentence_transformers import SentenceTransformer
+
+    from acquire.training import bert
+
+    monkeypatch.setattr(bert, "LEAST_COSINE", 2)
+    texts = ["", " Où est ma CARTE ? 很好 ", "word " * 300, *TRAIN.text]
+    ours = bert.load(pretrained.find(TEXT, tmp_path).find_file)(texts)
+    theirs = SentenceTransformer(TEXT).encode(texts)
+    assert ours / np.linalg.norm(ours, axis=1, keepdims=True) == pytest.approx(theirs, abs=1e-5)
+
+
+@needs_extra
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [
+        ("config.json", {"model_type": "roberta"}),
+        ("config.json", {"is_decoder": True}),
+        ("1_Pooling/config.json", {"pooling_mode_max_tokens": True}),
+        ("1_Pooling/config.json", {"include_prompt": False}),
+        ("sentence_bert_config.json", {"max_seq_length": None}),
+        ("config_sentence_transformers.json", {"prompts": {"query": "query: "}}),
+    ],
+)
+def test_any_other_design_is_left_to_its_library(tmp_path, file, change):
+    from acquire.training import bert
+
+    find, changed = pretrained.find(TEXT, tmp_path).find_file, tmp_path / "changed.json"
+    changed.write_text(json.dumps(json.loads(find(file).read_text()) | change))
+    assert bert.load(lambda name: changed if name == file else find(name)) is None
 
 
 @needs_extra
