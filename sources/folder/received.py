@@ -18,10 +18,10 @@ VERSIONS = ".versions"  # a hash of each version of a corrected row, so that an 
 class Received:
     """A row is known by its id, or else by all of its cells, so a file may be renamed, extended or sent again.
 
-    `id_columns` names the id's columns in a table, or none if the table lacks them.
+    `kept` has the rows so far. `id_columns` names the id's columns in a table, or none if the table lacks them.
     """
 
-    def __init__(self, folder: Path, id_columns: Callable[[pa.Table], list[str]]) -> None:
+    def __init__(self, folder: Path, kept: pa.Table, id_columns: Callable[[pa.Table], list[str]]) -> None:
         self.folder, self.id_columns = folder, id_columns
         self.erased, self.versions = read_hashes(folder / ERASED), read_hashes(folder / VERSIONS)
         self.parts: list[pa.Table] = []
@@ -29,8 +29,7 @@ class Received:
         self.places: dict[str, list[int]] = {}  # by the hash of an id, and by that of a whole row
         self.corrections: list[tuple[list[int], pa.Table]] = []  # places, and the rows for them
         self.names: list[str] = []
-        if (folder / RECEIVED).exists():
-            kept = tables.read_table(folder / RECEIVED)
+        if len(kept):
             self._append(self._in_known_names(kept), *self._hashes(kept))
         self.saved = len(self.contents)
 

@@ -27,7 +27,7 @@ class Sheet:
         self.own_columns = {name for record in records for name in to_show(record, context)}
         self.worker = next(name for name in _WORKER_COLUMNS if not values.find_column(self.own_columns, name))
         self.numbers: dict[tuple[str, ...], dict[tuple[Any, ...], Any]] = {}  # by the columns that name a record
-        self.note = ""  # on a table whose answers seem to be in another column
+        self.note = ""  # why some answers that seem to be there are not taken
 
     @property
     def needs_workers(self) -> bool:
@@ -63,6 +63,8 @@ class Sheet:
             found.setdefault((numbers[name], answer.get(WORKER)), []).append(answer)
         if not found:
             self._point_out(rows, file, known=[*columns, *naming.values(), worker, confidence])
+        elif any(not who and self.wanted[number] > 1 for number, who in found):
+            self.note = f'{file.name} has answers with no name in "{self.worker}", so they may be taken for another\'s'
         last = (answers[-1:] if who else answers[-self.wanted[number] :] for (number, who), answers in found.items())
         return values.to_table([answer for answers in last for answer in answers])
 

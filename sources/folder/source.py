@@ -75,13 +75,13 @@ class Folder(Source):
         found = _deliveries(folder)
         settled = self._settled(found)
         if order.records is None:
-            received = Received(folder, self._id_columns)
+            received = Received(folder, self._kept(folder), self._id_columns)
             for file in settled:
                 received.take(self._with_media(self._whole_rows(file, closed), folder))
             rows = received.save()
             is_full, note = len(rows) >= order.count, ""
         else:
-            received = Received(folder, answer_id)
+            received = Received(folder, self._kept(folder), answer_id)
             sheet = Sheet(order.records, self.context, received.erased)
             for file in settled:
                 received.take(sheet.answers_in(self._whole_rows(file, closed), file))
@@ -107,7 +107,7 @@ class Folder(Source):
         for file in [folder / RECEIVED, *_deliveries(folder)]:
             if not file.exists() or not file.stat().st_size:
                 continue
-            rows = tables.read_table(file) if file.name == RECEIVED else self._read(file)
+            rows = self._kept(folder) if file.name == RECEIVED else self._read(file)
             name = None if are_labels else self._media_column(rows)
             paths = _media_paths(rows, name, folder) if name else []
             marks = [bool(mark) for mark in is_erased(_with_paths(rows, name, paths) if name else rows)]
@@ -152,6 +152,15 @@ class Folder(Source):
         time.sleep(min(self.settle, max([0, *(stamp + self.settle - time.time() for stamp in stamps.values())])))
         return [file for file in found if _changed(file) == stamps[file] and file.stat().st_size]
 
+    def _kept(self, folder: Path) -> pa.Table:
+        """The rows received so far, with their media where the folder now is, or a move would make them seem new."""
+        if not (folder / RECEIVED).exists():
+            return values.to_table([])
+        rows = tables.read_table(folder / RECEIVED)
+        if (name := self._media_column(rows)) is None:
+            return rows
+        return _with_paths(rows, name, [path and _moved_to(folder, path) for path in _media_paths(rows, name, folder)])
+
     def _read(self, file: Path) -> pa.Table:
         try:
             return tables.read_table(file, **self.read)
@@ -165,7 +174,7 @@ class Folder(Source):
         return rows
 
     def _media_column(self, rows: pa.Table) -> str | None:
-        return values.find_column(rows.column_names, self.context.media) if self.context.media else None
+        return self.spelling.their_column(rows.column_names, self.context.media) if self.context.media else None
 
     def _with_media(self, rows: pa.Table, folder: Path) -> pa.Table:
         if (name := self._media_column(rows)) is None:
@@ -194,6 +203,12 @@ def _deliveries(folder: Path) -> list[Path]:
 def _media_paths(rows: pa.Table, name: str, folder: Path) -> list[Path | None]:
     """Paths in a delivery are relative to the order's folder."""
     return [(folder / path).resolve() if path else None for path in values.as_text(rows[name]).to_pylist()]
+
+
+def _moved_to(folder: Path, path: Path) -> Path:
+    """A path inside this order's folder, wherever that was."""
+    was = next((parent for parent in reversed(path.parents) if parent.name == folder.name), None)
+    return folder.resolve() / path.relative_to(was) if was else path
 
 
 def _with_paths(rows: pa.Table, name: str, paths: list[Path | None]) -> pa.Table:

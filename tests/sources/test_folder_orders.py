@@ -163,3 +163,26 @@ def test_answers_beside_the_sheet_s_own_column_are_taken_or_pointed_out(tmp_path
     assert 'done.csv has "My answer" filled in' in note and '"intent"' in note
     both = "_record,text,intent,Label\n7,a,,refund\n8,b,lost card,NA\n"
     assert placed.deliver("done.csv", both) == ([(7, "Refund"), (8, "lost card")], True)
+
+
+def test_rows_with_media_and_no_id_are_not_taken_again_when_the_campaign_is_moved(tmp_path):
+    (tmp_path / "old").mkdir()
+    placed = Placed(tmp_path / "old", Order("k", 2), media="clip")
+    (placed.folder / "1.wav").touch()
+    placed.deliver("a.csv", "clip,sex\n1.wav,F\n")
+    home = (tmp_path / "old").rename(tmp_path / "new")
+    placed.context, placed.folder = replace(placed.context, folder=home), home / "orders" / "k"
+    assert placed.deliver("notes.txt", "") == ([(str(placed.folder.resolve() / "1.wav"), "F")], False)
+
+
+def test_copies_that_name_no_worker_are_pointed_out(tmp_path):
+    placed = Placed(tmp_path, Order("k", 2, records=TICKETS[:1] * 2), classes=CLASSES)
+    for name in ("ann.csv", "bob.csv"):
+        assert not placed.deliver(name, "_record,worker,label\n7,,refund\n7,,\n")[1]
+    assert 'no name in "worker"' in placed.source().poll(placed.order, str(placed.folder)).note
+
+
+def test_media_are_found_under_the_vendor_s_name_for_their_column(tmp_path):
+    placed = Placed(tmp_path, Order("k", 1), {"rename": {"audio": "clip"}}, media="clip")
+    (placed.folder / "1.wav").touch()
+    assert placed.deliver("a.csv", "audio,sex\n1.wav,F\n") == ([(str(placed.folder.resolve() / "1.wav"), "F")], True)
