@@ -11,11 +11,12 @@ from acquire.strategies.quotas.steps import DEFAULTS
 from acquire.strategies.samplers.arrays import Floats
 
 SCENARIOS, FEWEST_SCENARIOS = 32, 8
-MOST_ENTRIES = 100_000  # of sellers by cells, in all scenarios together
+MOST_ENTRIES = 100_000  # of sellers by cells by margins, in all scenarios together
 DEVIATIONS = (
     1.9  # on each side of a 90% range. It is over 1.64, since the scenarios are few and the model is not exact.
 )
 HINDSIGHT = 1  # standard deviations that the scenarios save by knowing the luck beforehand
+REPLANNING = 0.03  # of what is drawn blind: the least on each side of the range
 USELESS = 0.15  # the chance that an untried seller adds nothing
 UNTRIED_LIKENESS = 2  # the gamma shape of an untried seller's share of a quota, about the usual one
 
@@ -29,10 +30,12 @@ class Forecast:
 
 def forecast(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int = 0) -> Forecast:
     """`plan` is the cheapest for these quotas and sellers, whatever the budget."""
-    costs = _scenarios(quotas, sellers, plan, seed)
+    costs, blind_spend = _scenarios(quotas, sellers, plan, seed), plan.spend[plan.blind > 0].sum()
     cost, deviation = max(float(costs.mean()), min(plan.cost, float(costs.max()))), float(costs.std())
     low = max(min(cost - DEVIATIONS * deviation, plan.cost), min(float(costs.min()), plan.cost) - deviation, 0)
     high = max(cost + (DEVIATIONS + HINDSIGHT) * deviation, float(costs.max()))
+    if deviation:  # a buyer who plans again and again does a little better or worse than any one plan
+        low, high = min(low, cost - REPLANNING * blind_spend), max(high, cost + REPLANNING * blind_spend)
     if (fallback := _without_untried(quotas, sellers, plan)) > cost:
         cost, high = cost + USELESS * (fallback - cost), max(high, fallback)
     return Forecast(cost, low, high + _for_rejections(sellers, plan))
@@ -67,7 +70,7 @@ def _scenarios(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int) -> 
     blind = [(seller, count) for seller, count in zip(sellers, plan.blind, strict=True) if seller.shares is not None]
     if not any(count or math.isfinite(seller.evidence) for seller, count in blind):
         return np.array([plan.cost])
-    count = int(np.clip(MOST_ENTRIES / (len(sellers) * len(quotas.held)), FEWEST_SCENARIOS, SCENARIOS))
+    count = int(np.clip(MOST_ENTRIES / (len(sellers) * quotas.members.nnz), FEWEST_SCENARIOS, SCENARIOS))
     luck_rng, shares_rng = np.random.default_rng(seed).spawn(2)
     most = FAR_MORE * (plan.billed.sum() + 1) if len(plan.choices) else None
     rests_on_a_guess, costs = any(count and math.isfinite(seller.evidence) for seller, count in blind), []

@@ -44,7 +44,11 @@ def cheapest(quotas: Quotas, sellers: list[Seller], budget: float = math.inf, in
     plan = programme.solve()
     if in_whole_records or any(seller.has_terms and seller.supply for seller in sellers):
         programme = Programme(quotas, sellers, FAR_MORE * (plan.billed.sum() + 1))
-        plan = programme.search(plan.short, in_whole_records)
+        found = programme.search(plan.short, in_whole_records)
+        has_failed = found.short.sum() > plan.short.sum() + len(quotas.needs) ** 2 and in_whole_records
+        if has_failed and sellers:  # rounding a plan up wastes less than a search that was cut off leaves short
+            return cheapest(quotas, sellers, budget)
+        plan = found
     if plan.cost > budget * (1 + 1e-9):
         plan = replace(programme.within(budget, plan.short), cell_prices=plan.cell_prices, lacks_money=True)
     return plan

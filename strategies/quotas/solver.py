@@ -11,6 +11,7 @@ from acquire.strategies.samplers.arrays import Counts, Floats
 from acquire.strategies.samplers.integer_programme import OPTIONS
 
 ALMOST_EXACT = 1e-5  # the gap at which a search ends, so that two quotes compare as their optima do
+LONGEST_SEARCH = 60.0  # seconds. The limit on nodes comes first unless the cells are very many.
 
 
 class Solution(NamedTuple):
@@ -52,6 +53,8 @@ class Model:
         highs.silent()
         for option, value in (OPTIONS | {"mip_rel_gap": ALMOST_EXACT, "mip_feasibility_tolerance": 1e-7}).items():
             highs.setOptionValue(option, value)
+        if is_whole.any():
+            highs.setOptionValue("time_limit", LONGEST_SEARCH)
         highs.passModel(
             *(shape[1], shape[0], matrix.nnz, int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize)),
             *(-offset, self.costs, self.lower, self.upper, self.row_lower, self.row_upper),

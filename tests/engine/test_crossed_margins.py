@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.engine.agencies import campaign
+from tests.engine.agencies import Agency, campaign, finish
 
 
 def even(prefix, count):
@@ -54,3 +54,10 @@ def test_hours_are_shared_out_by_proportions_and_exported_to_within_a_clip_a_cel
     chosen = bought.records(exact=True)
     for column, hours in (("sex", [2, 2]), ("accent", [3, 1])):
         assert (chosen.groupby(column).seconds.sum() - 3600 * np.array(hours)).between(0, 120).all()
+
+
+def test_an_agency_fills_margins_that_leave_a_rest_to_any_other_value(tmp_path):
+    agency = Agency()
+    require = {"count": 200, "proportions": {"sex": {"F": 0.6}, "region": {"North": 0.5, "South": 0.5}}}
+    status, waits = finish(campaign(tmp_path, require, {"a": {"type": agency, "price": 1}}), agency)
+    assert status["state"] == "met" and waits <= 3 and status["queries"] < 300

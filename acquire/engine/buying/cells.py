@@ -18,7 +18,8 @@ from acquire.sources.base import Group
 from acquire.strategies.quotas.problem import Quotas
 from acquire.strategies.quotas.tables import Table, distinct_cells, every_cell, staircase
 
-MOST_CELLS = 2000  # of one crossing that are planned over. Past it, a sample of what is on sale stands for the rest.
+MOST_CELLS = 1000  # of one crossing that are planned over. Past it, a sample of what is on sale stands for the rest.
+GUESS = 0.95  # what a record that is only likely to be in a cell is worth, beside one that is ordered by that cell
 Named = tuple[tuple[str, ...], str | None]  # the columns that a group names, and its condition
 
 
@@ -113,8 +114,11 @@ class Cells:
         rows, cells = np.array(pairs, np.int64).reshape(-1, 2).T
         return sparse.csr_array((np.ones(len(pairs)), (rows, cells)), (len(groups), len(self.quotas.held)))
 
-    def likely_of(self, group: Group, columns: set[str], shares: np.ndarray) -> np.ndarray:
-        """What a record of this group brings by chance. `columns` are the group's, and `shares` a blind record's."""
+    def likely_of(self, group: Group, columns: set[str], shares: np.ndarray, its_share: float) -> np.ndarray:
+        """What a record of this group brings by chance. `columns` are the group's.
+
+        `shares` are a blind record's chances of each cell, and `its_share` of this group.
+        """
         likely = np.zeros(len(shares))
         for family, start in self.starts.items():
             mine = slice(start, start + len(family.quotas.held))
@@ -125,8 +129,8 @@ class Cells:
                 named = [margin for margin, place in enumerate(places) if place is not None]
                 if 0 < len(named) < len(places):
                     fitting = shares[mine] * (family.cells[:, named] == [places[at] for at in named]).all(axis=1)
-                    likely[mine] = fitting / max(fitting.sum(), 1e-300)
-        return likely
+                    likely[mine] = fitting / max(fitting.sum(), its_share, 1e-300)
+        return GUESS * likely
 
     def _cells_holding(self, group: Group) -> list[int]:
         found = []

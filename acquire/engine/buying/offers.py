@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from acquire.core.money import NANO
-from acquire.engine.buying.cells import MOST_CELLS, Apart, Cells, Crossed, Grid, can_be_named
+from acquire.engine.buying.cells import GUESS, MOST_CELLS, Apart, Cells, Crossed, Grid, can_be_named
 from acquire.engine.buying.market import Market
 from acquire.ledger.facts import REJECTIONS, Outcome
 from acquire.records.crossings import CellCounts
@@ -55,6 +55,8 @@ class Offer:
         targets, names_all = self._yields(cells, shares / self.good)
         premium = source.price_list.premium * NANO
         sells_blind = market.supply(self.blind) > 0 and not (names_all and not premium)
+        if targets is not None and math.isfinite(self.evidence):
+            shares = GUESS * shares
         refunded = self.rejected if "rejected" in source.price_list.refunds else 0
         tiers = market.query_prices(self.blind, market.in_records(missing), self.shares)
         by_size = not cells.quotas.is_whole.all()
@@ -82,8 +84,7 @@ class Offer:
         """What a record that is on order will add to each cell, if it is good."""
         brought = shares = np.minimum(self._by_cell(cells) / self.good, 1)
         if group:
-            likely = cells.likely_of(group, self.market.rules.columns_of(group), shares)
-            brought = np.maximum(cells.sure_of([group]).toarray()[0], likely)
+            brought = np.maximum(cells.sure_of([group]).toarray()[0], self._likely_of(group, cells, shares) / GUESS)
         return brought * self._in_usual_records(cells)
 
     def _by_cell(self, cells: Cells) -> np.ndarray:
@@ -167,11 +168,16 @@ class Offer:
         if len(plain) * len(shares) <= MOST_GUESSES:
             likely = np.zeros((len(plain), len(shares)))
             for row, group in zip(likely, plain, strict=True):
-                row[:] = cells.likely_of(group, self.market.rules.columns_of(group), np.minimum(shares, 1))
+                row[:] = self._likely_of(group, cells, np.minimum(shares, 1))
             guessed = sparse.csr_array(likely)
             guessed.resize(sure.shape)  # the plain targets come first
             return sure.maximum(guessed), bool((sure.sum(axis=0) > 0)[is_needed].all())
         return sure, bool((sure.sum(axis=0) > 0)[is_needed].all())
+
+    def _likely_of(self, group: Group, cells: Cells, shares: np.ndarray) -> np.ndarray:
+        rules = self.market.rules
+        its_share = self.shares[rules.targets[group]] / self.good if group in rules.targets else 0
+        return cells.likely_of(group, rules.columns_of(group), shares, its_share)
 
     def _stock(self, cells: Cells) -> np.ndarray:
         """Its records of each cell that are likely to count; inf where it cannot tell."""
