@@ -14,9 +14,11 @@ import pandas as pd
 import pytest
 
 import acquire
+from acquire.engine.goals.score.goal import ScoreGoal
 from acquire.engine.run_log import RunLog
 from acquire.engine.scoring.scorer import Scorer
 from acquire.ledger.journal import Journal
+from acquire.training import label_check
 
 HISTORIES = int(os.environ.get("ACQUIRE_HISTORIES", 4))
 CLASSES = np.array(list("abcd"))
@@ -24,6 +26,20 @@ CLASSES = np.array(list("abcd"))
 
 class Killed(BaseException):
     pass
+
+
+@pytest.fixture(autouse=True)
+def one_reference(monkeypatch):
+    """The label check's models take most of a restart's time, and depend only on the trusted records."""
+    real, made = label_check._Reference, {}
+
+    def reference(model, task, trusted):
+        key = trusted.drop(columns=[name for name in trusted if name.startswith("_")]).to_csv()
+        if key not in made:
+            made[key] = real(model, task, trusted)
+        return made[key]
+
+    monkeypatch.setattr(label_check, "_Reference", reference)
 
 
 def blobs(start, count, wrong=0.0, shares=None):
@@ -178,9 +194,9 @@ def histories(kind, quick):
     return [(kind, quick), *slow]
 
 
-@pytest.mark.parametrize(("kind", "seed"), [*histories(Market, quick=2), *histories(LabelMarket, quick=0)])
+@pytest.mark.parametrize(("kind", "seed"), [*histories(Market, quick=1), *histories(LabelMarket, quick=0)])
 def test_restarts_undone_edits_the_order_of_sources_and_the_scale_of_money_change_nothing(
-    tmp_path, monkeypatch, kind, seed
+    tmp_path, monkeypatch, request, kind, seed
 ):
     market = kind(tmp_path, seed)
     plain = acquire.Campaign(market.keys(), tmp_path / "plain.duckdb")
@@ -190,8 +206,9 @@ def test_restarts_undone_edits_the_order_of_sources_and_the_scale_of_money_chang
     scale = market.rng.choice([Decimal("0.01"), 7, 1000])
     keys, ledger = market.keys(scale, reverse=True), tmp_path / "other.duckdb"
     kill_after(monkeypatch, RunLog, "end", lambda: True)
-    kill_after(monkeypatch, RunLog, "begin", lambda: market.rng.random() < 0.3)
-    kill_after(monkeypatch, Scorer, "train", lambda: market.rng.random() < 0.2)
+    if request.node.get_closest_marker("slow"):
+        kill_after(monkeypatch, RunLog, "begin", lambda: market.rng.random() < 0.3)
+        kill_after(monkeypatch, Scorer, "train", lambda: market.rng.random() < 0.2)
     status, restarts = None, 0
     while status is None:
         try:
@@ -216,9 +233,8 @@ def test_a_layout_that_was_chosen_under_an_undone_edit_is_dropped(tmp_path):
     assert (after["layout"], after["score"]) == (before["layout"], before["score"])
 
 
+@pytest.mark.slow
 def test_asking_a_goal_writes_nothing(tmp_path, monkeypatch):
-    from acquire.engine.goals.score.goal import ScoreGoal
-
     asked, real = [], ScoreGoal.next_step
 
     def forbidden(*_):
