@@ -24,8 +24,8 @@ from acquire.sources.testing import read_books
 PRICES = {"keyed": "0.013", "plain": "0.017", "slow": "0.011", "agency": "0.019", "honest": "0.029", "raw": "0.004"}
 LABEL_PRICES = {"raw/labels": "0.007", "quick": "0.003", "expert": "0.02"}
 FEE, RUN_COST = "0.05", "0.3"
-SHARES = {"counts": 0.7, "score": 0.15, "labels": 0.15}  # of the kills, by the campaign's goal
-AIMED = 0.6  # of the kills of a score or labelling campaign, those that wait for its trainer or a labeller to begin
+SHARES = {"pages": 0.5, "agencies": 0.25, "score": 0.15, "labels": 0.1}  # of the kills, by the kind of campaign
+AIMED = 0.8  # of the kills of a score or labelling campaign, those that wait for its trainer or a labeller to begin
 _FAULTS = """
 rate_limits = 0.1
 timeouts = 0.08
@@ -36,13 +36,19 @@ short_pages = 0.2
 surplus = 0.05
 """
 _VENDORS = {
-    "keyed": f"idempotent = true\nconcurrency = 4\ngroups = {{ a = 0.9, b = 0.05, c = 0.05 }}\n{_FAULTS}",
-    "plain": f"concurrency = 3\ngroups = {{ a = 0.05, b = 0.9, c = 0.05 }}\n{_FAULTS}",
+    "keyed": f"idempotent = true\nconcurrency = 4\nmax_order = 15\ngroups = {{ a = 0.9, b = 0.1 }}\n{_FAULTS}",
+    "plain": f"concurrency = 3\nmax_order = 15\ngroups = {{ a = 0.05, b = 0.9, c = 0.05 }}\n{_FAULTS}",
     "slow": f"slow = true\nconcurrency = 3\nmax_order = 40\ngroups = {{ a = 0.05, b = 0.05, c = 0.9 }}\n{_FAULTS}",
     "agency": "slow = true\nidempotent = true\nconcurrency = 3\nmax_order = 40\ntakes_lines = true\ntargeted = true\n"
     f"premium = 0\ngroups = {{ a = 0.9, f = 0.05, g = 0.05 }}\n{_FAULTS}",
-    "honest": "groups = { a = 0.3, b = 0.3, c = 0.3, d = 0.1 }",
+    "honest": "concurrency = 4\nmax_order = 8\ngroups = { a = 0.1, b = 0.1, d = 0.8 }",
     "raw": f'groups = {{ a = 0.1, e = 0.9 }}\nkind = "unlabelled"\nlabel_price = {LABEL_PRICES["raw/labels"]}',
+}
+# Each kind's vendors, and how many records it needs of each group. Every run plans anew, so few vendors keep it quick.
+_MARKETS = {
+    "pages": (("keyed", "plain", "honest", "raw"), {"abe": 300, "d": 600}),
+    "agencies": (("keyed", "slow", "agency"), {"ac": 400, "fg": 400}),
+    "score": (("keyed", "plain"), {"ab": 20}),
 }
 _LABELLER = 'type = "studies.kills:Labeller", concurrency = 4, max_order = 20'
 _SCORE = f"""
@@ -207,48 +213,44 @@ def kill_campaigns(kills: int, seed: int, folder: Path, shares: Mapping[str, flo
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_PRELOADED)
     while totals["kills"] < kills:
-        goal = min(shares, key=lambda goal: totals[f"kills of campaigns for {goal}"] / shares[goal])
-        audit = Audit(_write_campaign(folder / str(totals["campaigns"]), rng, goal))
+        kind = min(shares, key=lambda kind: totals[f"kills of campaigns for {kind}"] / shares[kind])
+        audit = Audit(_write_campaign(folder / str(totals["campaigns"]), rng, kind))
         while True:
             process = context.Process(target=_run, args=(audit.file,))
             process.start()
             if totals["kills"] < kills:
-                _strike(process, audit.file, rng, goal)
+                _strike(process, audit.file, rng, kind)
             process.join()
             if process.exitcode not in (0, -signal.SIGKILL):
                 raise Broken(f"{audit.file}: a run failed with exit code {process.exitcode}")
             totals.update(audit.check(is_over=not process.exitcode))
             if not process.exitcode:
                 break
-            totals[f"kills of campaigns for {goal}"] += 1
+            totals[f"kills of campaigns for {kind}"] += 1
     return totals
 
 
-def _write_campaign(folder: Path, rng: random.Random, goal: str) -> Path:
+def _write_campaign(folder: Path, rng: random.Random, kind: str) -> Path:
     folder.mkdir(parents=True)
-    text = _to_label(folder, rng) if goal == "labels" else _to_buy(folder, rng, goal == "score")
+    text = _to_label(folder, rng) if kind == "labels" else _to_buy(folder, rng, kind)
     (file := folder / "campaign.toml").write_text(f"seed = {rng.randrange(2**31)}\n{text}")
     return file
 
 
-def _to_buy(folder: Path, rng: random.Random, is_for_score: bool) -> str:
-    count, budget = (20, rng.choice([30, 80])) if is_for_score else (400, rng.choice([25, 80]))
-    text = f"""
-        budget = {budget}
-        data = {{ id = "id", label = "y" }}
-        require = [
-            {{ count = {count}, each.group = ["a", "b", "c", "e"] }},
-            {{ count = {count // 3}, each.group = ["f", "g"] }},
-            {{ count = 15, each.group = "d" }},
-        ]
-    """
-    if is_for_score:
+def _to_buy(folder: Path, rng: random.Random, kind: str) -> str:
+    vendors, needs = _MARKETS[kind]
+    text = f'budget = {rng.choice([30, 80])}\ndata = {{ id = "id", label = "y" }}\n'
+    if kind == "score":
         text += _SCORE
         (folder / "train.py").write_text(_TRAINER)
-    for name, settings in _VENDORS.items():
+    for groups, count in needs.items():
+        text += f"[[require]]\ncount = {count}\neach.group = {json.dumps(list(groups))}\n"
+    for name in vendors:
         text += f'[sources.{name}]\ntype = "acquire.sources.testing:FakeVendor"\nprice = {PRICES[name]}\nfee = {FEE}\n'
-        text += f'latency = 0.01\npool = "all"\ntells_shares = {json.dumps(rng.random() < 0.5)}\n{settings}\n'
-    return text + f"labeller = {{ {_LABELLER}, slow = {json.dumps(rng.random() < 0.5)} }}\n"
+        text += f'latency = 0.01\npool = "all"\ntells_shares = {json.dumps(rng.random() < 0.5)}\n{_VENDORS[name]}\n'
+        if name == "raw":
+            text += f"labeller = {{ {_LABELLER}, slow = {json.dumps(rng.random() < 0.5)} }}\n"
+    return text
 
 
 def _to_label(folder: Path, rng: random.Random) -> str:
@@ -268,15 +270,15 @@ def _run(file: Path) -> None:
     Campaign(file).run(yes=True, wait=True)
 
 
-def _strike(process: multiprocessing.process.BaseProcess, file: Path, rng: random.Random, goal: str) -> None:
+def _strike(process: multiprocessing.process.BaseProcess, file: Path, rng: random.Random, kind: str) -> None:
     """Most kills come soon after one of a run's first few calls. About one in five comes while it is starting."""
-    is_aimed = goal != "counts" and rng.random() < AIMED
-    books = [_AIMED_AT[goal]] if is_aimed else _BOOKS
+    is_aimed = kind in _AIMED_AT and rng.random() < AIMED
+    books = [_AIMED_AT[kind]] if is_aimed else _BOOKS
 
     def last_calls() -> list[int]:
         return [path.stat().st_mtime_ns for name in books if (path := file.with_name(name)).exists()]
 
-    calls = 1 + int(rng.expovariate(0.7)) if is_aimed else int(rng.expovariate(0.22))
+    calls = 1 + int(rng.expovariate(0.7)) if is_aimed else int(rng.expovariate(0.15))
     for _ in range(calls):
         before = last_calls()
         while last_calls() == before and process.is_alive():

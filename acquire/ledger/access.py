@@ -119,11 +119,13 @@ def lend(ledger: Ledger, meanwhile: Callable[[], object]) -> bool:
     mark = ledger.path.with_suffix(".untouched")
     mark.touch()
     ledger.close()
+    written = ledger.path.stat().st_mtime_ns  # a backup may be put in its place, which removes no mark
     ledger.lock.release()
     meanwhile()
     ledger.lock.acquire(timeout=-1)
+    is_untouched = mark.exists() and ledger.path.stat().st_mtime_ns == written
     ledger.database = connect(ledger.path, read_only=False, patience=float("inf"))
-    return mark.exists()
+    return is_untouched
 
 
 @contextmanager

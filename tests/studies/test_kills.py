@@ -6,7 +6,7 @@ from studies.kills import Audit, Broken, kill_campaigns
 
 
 def test_runs_that_are_killed_never_pay_twice_and_the_audit_would_notice(tmp_path):
-    totals = kill_campaigns(kills=10, seed=1, folder=tmp_path, shares={"counts": 1})
+    totals = kill_campaigns(kills=10, seed=1, folder=tmp_path, shares={"pages": 1})
     assert totals["kills"] == 10
     assert totals["labels"] > 0
 
