@@ -39,6 +39,12 @@ def reject(opened: OpenLedger, found: dict[int, str | None], reason: str | None,
     opened.journal.review(records, reasons)
     opened.view.derive()
     opened.save_view()
+    accounts = opened.accounts
+    if accounts.spent > spent and (over := accounts.spent + accounts.committed - accounts.budget) > 0:
+        raise InputError(
+            f"Paying for these again would pass the budget by {opened.spec.show(from_nanos(over))}. "
+            "Raise the budget first. Nothing was changed."
+        )
     if records:
         opened.facts.runs[-1].final_at = None
         opened.journal.save(opened.facts.runs[-1])

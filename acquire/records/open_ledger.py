@@ -118,7 +118,7 @@ class OpenLedger:
             if spec.has_expired:
                 notes.append(f"The licence for the records of {name} expired on {spec.expires}.")
         if (over := self.accounts.spent - self.accounts.budget) > 0 and any(
-            c.reason in ("settlement", "metered", "tax", "in_doubt") for c in self.facts.charges
+            c.reason in ("settlement", "metered", "tax", "in_doubt", "refund") for c in self.facts.charges
         ):
             notes.append(f"The bills have passed the budget by {self.spec.show(from_nanos(over))}.")
         if self.unbooked:

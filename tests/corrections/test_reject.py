@@ -38,6 +38,9 @@ def test_rejected_records_are_owed_back_and_replaced_and_that_can_be_undone(clip
     assert clips.campaign.reconcile([{"source": "studio", "amount": 70}])["agrees"]
     assert clips.run()["spent"] == "100.00"
     assert len(clips.records()) == 10 and clips.row("SELECT count(DISTINCT id) FROM records") == (13,)
+    clips.edit("budget = 200", "budget = 120")
+    assert "pass the budget by $10.00" in clips.invoke("reject", "--where", "true", "--undo", "--yes", code=2).stderr
+    clips.edit("budget = 120", "budget = 130")
     assert clips.campaign.reject(where="true", undo=True)["refund"] == "-30.00"
     assert len(clips.records()) == 13
 
