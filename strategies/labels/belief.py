@@ -1,8 +1,8 @@
 """The chance of each class for each record, from its own answers and its neighbours'.
 
 Agreement proves little, because labellers err together and a model learns their errors. So the weights of the votes and
-of the neighbours come from a small regression on the trusted labels. It is conditional on what routing saw, and so is
-not biased by which records were sent to the trusted labeller.
+of the neighbours come from a small regression on the trusted labels. It is conditional on the answers, so it can learn
+from the records that routing chose as well as from random ones.
 """
 
 from collections.abc import Iterator
@@ -55,9 +55,11 @@ class Belief:
 
 
 def fit_belief(job: Job) -> Belief:
-    if job.classes < 2:
-        return _fit_open(job)
-    known, votes = trusted_labels(job), Votes(job)
+    return _fit_open(job) if job.classes < 2 else _fit(job, Votes(job))
+
+
+def _fit(job: Job, votes: Votes) -> Belief:
+    known = trusted_labels(job)
     model = _Model(job, votes, known)
     guess, leaders = np.empty(job.size, int), np.zeros((job.size, LEADERS))
     borne_out, pull = np.zeros((2, len(job.answers.record)))
@@ -92,7 +94,8 @@ def _fit_open(job: Job) -> Belief:
     local = answers.label.copy()
     local[is_named] = pair - first[answers.record[is_named]]
     classes = max(constants.OPEN_CLASSES, local.max(initial=0) + 1)
-    belief = fit_belief(replace(job, classes=classes, vectors=None, answers=replace(answers, label=local)))
+    apart = replace(job, classes=classes, vectors=None, answers=replace(answers, label=local))
+    belief = _fit(apart, Votes(apart, share_classes=False))
     guess, is_voted = np.full(job.size, NO_LABEL), belief.votes > 0
     # With no vote worth anything, the likeliest class may be one that nobody named.
     named = np.diff(first, append=len(pairs))
@@ -163,17 +166,14 @@ class _Model:
         parts = [votes.tally(rows, each, none) for each in alone] + [votes.tally(rows, none, each) for each in alone]
         parts += [np.where(votes.kind[rows, None] == kind, near, 0) for kind in range(kinds)] + [surprise]
         lift = log_lift(np.full(votes.labellers, constants.SKILL), 1 / self.job.classes)
-        of_votes = constants.VOTE_SPREAD / lift + constants.WEIGHT_PART
+        of_votes = constants.VOTE_SPREAD / lift + constants.VOTE_SPREAD_PART
         of_near = np.full(kinds, constants.NEAR_SPREAD)
-        spread = np.hstack([of_votes, of_votes / 2, of_near, constants.WEIGHT_SPREAD * self.centre[-1]])
+        spread = np.hstack([of_votes, of_votes / 2, of_near, constants.SURPRISE_SPREAD * self.centre[-1]])
         bias_spread = constants.CLASS_SPREAD if self.kernel is not None else NO_SPREAD
         fit = regress(parts, truth, self.centre, spread, bias_spread)
         self.plain, self.stated = fit.weights[: -kinds - 1].reshape(2, votes.labellers)
-        self.near_weights, self.surprise_weight, self.bias = (
-            fit.weights[-kinds - 1 : -1],
-            float(fit.weights[-1]),
-            fit.bias,
-        )
+        self.near_weights, self.surprise_weight = fit.weights[-kinds - 1 : -1], float(fit.weights[-1])
+        self.bias = fit.bias
         return fit.left_out
 
     def chances(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:

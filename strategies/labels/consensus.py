@@ -21,7 +21,7 @@ IMAGINED_ANSWERS = 1.0  # added to each row of a confusion matrix
 
 def majority(job: Job, belief: Belief) -> np.ndarray:
     """The commonest answer on each record. The default consensus breaks ties, and labels what nobody has."""
-    votes, label = Votes(replace(job, classes=belief.classes)), belief.guess.copy()
+    votes, label = Votes(replace(job, classes=belief.classes), share_classes=False), belief.guess.copy()
     width = votes.label.max(initial=0) + 1
     pairs, counts = np.unique(votes.record * width + votes.label, return_counts=True)
     record, said = np.divmod(pairs, width)

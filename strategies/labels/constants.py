@@ -15,17 +15,19 @@ DEARER_IS_BETTER = 0.15  # the log odds of skill that a labeller gains with each
 OVERLAP = 0.3  # labellers err together, so n votes weigh as n ** (1 - OVERLAP)
 VOTE_WEIGHT = 0.75  # of a vote beside the neighbours, against what it would weigh if it erred alone
 STATED_WEIGHT = 0.25  # what the surest of stated confidences adds to that, and the least sure takes away
-# Of the neighbours' log odds: on a record with no vote, with workers' votes, and with a model's. A model has read much
-# of what the neighbours know, and they have learnt its errors.
-NEAR_WEIGHTS = (1.1, 1.0, 0.6)
-NEAR_SPREAD = 0.3
-VOTE_SPREAD = 0.5  # the doubt about a labeller's vote, in log odds, beside a part of it:
-WEIGHT_PART = 0.12
 FLATTERY = 2.0  # a labeller's skill is at most this many times what its agreement with all else shows
+# The weight of the neighbours' log odds: on a record with no vote, with workers' votes, and with a model's. A model
+# has read much of what the neighbours know, and they have learnt its errors.
+NEAR_WEIGHTS = (1.1, 1.0, 0.6)
 SURPRISE_WEIGHT = 1.5  # of nearby trusted labels, against a vote that is right three times in four
-WEIGHT_SPREAD = 0.35  # the doubt about each of these weights, as a part of it
-CLASS_SPREAD = 0.25  # the same about each class's log odds
 OPEN_CLASSES = 30  # numbers and free text are as hard to guess as one of so many classes
+
+# How far trusted labels can move those weights: the standard deviations of their priors
+VOTE_SPREAD = 0.5  # of a labeller's vote, in log odds
+VOTE_SPREAD_PART = 0.12  # and besides that, as a part of the vote
+NEAR_SPREAD = 0.3
+SURPRISE_SPREAD = 0.35  # as a part of its weight
+CLASS_SPREAD = 0.25  # of each class's log odds
 
 # How often the belief is wrong, in log odds, before trusted labels show it
 BLIND = 0.04  # the share of errors of which nothing gives a hint
@@ -34,7 +36,7 @@ CLEAN = 0.1  # the chance of such a job
 BLIND_SLOPE = 0.15  # they too are a little rarer among surer records
 SHIFT_SPREAD = 0.4  # the doubt about all records alike
 SLOPE_SPREAD = 0.35  # about how fast errors fall as it grows surer
-BLIND_SPREAD = 0.7
+BLIND_SPREAD = 0.7  # about the errors with no hint
 BEND_SPREAD = 0.4  # about records of much the same doubt
 CHOSEN_SPREAD = 0.55  # about how a record that routing chose differs from others of the same doubt
 
@@ -70,8 +72,8 @@ FAIR_CHANCE = 0.1  # of passing, at which it is drawn with the last of the money
 
 # The scorecard
 GUESSING_SKILL = 0.25  # one who knows the class less often than this is guessing
-WORKER_WEIGHT = 3.0  # in answers: how firmly a worker is taken to be like its labeller's others
 LIKELY_GUESSING = 0.9  # the chance of that, at which it is said
+WORKER_WEIGHT = 3.0  # in answers: how firmly a worker is taken to be like its labeller's others
 LIKELY_WRONG = 0.95  # the chance of being wrong at which an answer goes on a refund list
 UPHELD_SPREAD = 0.4  # the doubt, in logs, about how often an answer is right where it differs from a wrong label
 

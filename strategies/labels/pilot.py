@@ -3,7 +3,7 @@
 import numpy as np
 
 from acquire.strategies.labels import constants
-from acquire.strategies.labels.basket import Basket, money_left
+from acquire.strategies.labels.basket import Basket, money_left, waits_left
 from acquire.strategies.labels.belief import Belief
 from acquire.strategies.labels.job import NO_LABEL, Job, Purpose
 from acquire.strategies.labels.routing import cheapest_trusted
@@ -24,12 +24,13 @@ def _has_answered(job: Job, labeller: int) -> np.ndarray:
 def add_validation(basket: Basket, belief: Belief) -> None:
     """Drawn once, by a trusted labeller or else by the one that is likely best."""
     job = basket.job
-    is_drawn = is_validation(job)
-    has_label = (belief.known != NO_LABEL) | (belief.votes > 0)
-    candidates = np.flatnonzero(job.allowed.any(axis=0))
-    if (is_drawn & has_label).any() or not len(candidates):
-        return
+    candidates = np.flatnonzero(job.allowed.any(axis=0)).tolist()
     trusted = [each for each in candidates if job.labellers[each].trusted]
+    has_label = belief.known != NO_LABEL
+    if not trusted:
+        has_label |= belief.votes > 0
+    if (is_validation(job) & has_label).any() or not candidates:
+        return
     best = max(trusted, key=lambda each: np.count_nonzero(job.allowed[:, each]), default=None)
     if best is None:
         best = max(candidates, key=lambda each: (belief.steps[each], job.labellers[each].price))
@@ -53,7 +54,8 @@ def add_pilot(basket: Basket, belief: Belief) -> None:
         rows = rows[~_has_answered(job, place)[rows]]
         if each.trusted:
             rows = rows[trusted[rows] == place]
-        if was_asked[place] or not len(rows) or each.fee + each.min_order * each.price > money / 3:
+        is_dear = each.fee + each.min_order * each.price > money / 3 or (each.slow and waits_left(job) <= 1)
+        if was_asked[place] or not len(rows) or is_dear:
             continue
         count = len(rows)
         if each.price * count > constants.NEARLY_FREE * money or (each.trusted and each.price > 0):

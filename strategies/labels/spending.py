@@ -22,9 +22,8 @@ def add_routed(basket: Basket, router: Router, course: Course) -> None:
     stride = max(course.stride, sum(job.labellers[each].fee for each in bills) / constants.FEE_PART)
     is_last = basket.money <= 2 * constants.SMALL_PART * job.budget
     if any(job.labellers[each].slow for each in bills):
-        screens = {
-            each: bills[each] for each in bills if not job.labellers[each].slow and not job.labellers[each].trusted
-        }
+        is_screen = [not each.slow and not each.trusted for each in job.labellers]
+        screens = {each: bill for each, bill in bills.items() if is_screen[each]}
         turns = TURNS_BETWEEN_WAITS - (this_round(job) - 1 - wait_rounds(job).max(initial=0))
         if turns > 0 and sum(screens.values()) > constants.SMALL_PART * (job.spent + course.work):
             bills, stride = screens, max(stride, sum(screens.values()) / turns)

@@ -93,7 +93,7 @@ def without_step(chance: np.ndarray, step: np.ndarray) -> np.ndarray:
 class Votes:
     """An entry for each untrusted answer that names a class, in the order of the records."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, share_classes: bool = True) -> None:
         answers, self.labellers = job.answers, len(job.labellers)
         places = np.flatnonzero(~is_trusted(job)[answers.labeller] & (answers.label != NO_LABEL))
         self.answer = places[np.argsort(answers.record[places], kind="stable")]
@@ -108,13 +108,15 @@ class Votes:
         has_model = np.bincount(self.record, is_like_model(job)[self.labeller], job.size) > 0
         self.kind = np.select([has_model, self.count > 0], [2, 1], 0)  # of each record, as NEAR_WEIGHTS has them
         self.stated = self._ranks(answers.confidence[self.answer])
-        said = np.bincount(self.labeller * self.classes + self.label, minlength=self.labellers * self.classes)
-        said = said.reshape(self.labellers, self.classes) + 1.0
-        self.habit = (said / said.sum(axis=1, keepdims=True))[
-            self.labeller, self.label
-        ]  # how often it names that class
+        self.habit = self._habits() if share_classes else np.full(len(self.label), 1 / self.classes)
         self.skill = expected_skills(job)  # of each labeller
         self.weight = log_lift(self.skill[self.labeller], self.habit)
+
+    def _habits(self) -> np.ndarray:
+        """For each vote, how often its labeller names that class. A rare answer says more."""
+        said = np.bincount(self.labeller * self.classes + self.label, minlength=self.labellers * self.classes)
+        counts = said.reshape(self.labellers, self.classes) + 1.0
+        return (counts / counts.sum(axis=1, keepdims=True))[self.labeller, self.label]
 
     def _ranks(self, confidence: np.ndarray) -> np.ndarray:
         """From -1 to 1 within each labeller, since stated confidences are seldom true chances. 0 for none."""

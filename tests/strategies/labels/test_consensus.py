@@ -38,6 +38,14 @@ def test_a_trusted_answer_stands_and_one_that_names_no_class_is_no_vote(make_wor
     assert found.confidence[[0, 2, 3]].tolist() == [1, 0, 0]
 
 
+def test_of_free_texts_the_better_labellers_answer_wins_however_they_are_numbered(make_world):
+    world = make_world([make_world.Seller(0.002, (0.5,)), make_world.Seller(0.05, (0.9,))], classes=5000)
+    job = world.answer(world.answer(world.job(0, classes=0), np.arange(400), 0), np.arange(100), 1)
+    found = fit_consensus(job)
+    np.testing.assert_array_equal(found.label, np.append(world.said[1][:100], world.said[0][100:]))
+    assert 0.25 < found.confidence[100:].mean() < 0.75
+
+
 def test_an_unknown_method_is_named(crowded):
     with pytest.raises(InputError, match='Did you mean "majority"'):
         fit_consensus(crowded[1], "majorty")

@@ -100,6 +100,11 @@ def test_five_waits_for_people_are_enough(make_world, team, goal):
     assert world.right(last.consensus) > 0.91  # the LLM alone has 0.82
 
 
+def test_a_single_wait_is_not_spent_on_a_pilot(make_world):
+    world = make_world([make_world.Seller(0.5, trusted=True, slow=True)])
+    assert world.play(world.job(40, most_waits=1))[0].spent == 40
+
+
 def test_a_slow_crowd_gives_several_answers_on_a_record_in_one_wait(make_world):
     world = make_world([make_world.Seller(0.05, (0.6,) * 5, most=5, slow=True)], size=200)
     job, _ = world.play(world.job(40, vectors=None))
