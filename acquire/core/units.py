@@ -80,6 +80,19 @@ def parse_price(text: str, *, per: str | None, task: str | None = None, language
     return Price(_decimal(_fraction(match[1]) / count), False, assumptions)
 
 
+def priced_unit(text: str) -> str | None:
+    """The unit of size that a valid price is given in, if any.
+
+    >>> priced_unit("€80 per hour"), priced_unit("$5/1000 words"), priced_unit("$5 per 1000 images")
+    ('hours', 'words', None)
+    """
+    if len(parts := re.split(r"/| per ", _tidy(text), maxsplit=1)) == 1:
+        return None
+    quantity = parts[1].strip()
+    unit = _amount(quantity if re.match(r"[\d.]", quantity) else f"1 {quantity}").unit
+    return None if unit.is_record else unit.name
+
+
 def is_records(amount: str) -> bool:
     """Whether `amount` counts whole records, as "5k images" and "300" do.
 

@@ -27,8 +27,8 @@ def test_200_hours_take_two_orders(tmp_path, monkeypatch):
         elif language == "sh":
             for line in block.splitlines():
                 result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
-                print(result.output)
                 assert result.exit_code == (4 if "code 4" in line else 0), (line, result.output)
+    assert "Price: $80.00 per hour" in next(Path("field").glob("*/order.txt")).read_text()
     speech = pd.read_csv("speech.csv")
     assert speech.groupby("speaker").seconds.sum().max() <= 1200
     assert (speech.groupby("accent").seconds.sum() / 3600).tolist() == pytest.approx([80, 40, 40, 40], abs=0.5)

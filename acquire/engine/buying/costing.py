@@ -77,12 +77,21 @@ def _at_once(market: Market, need: Need, barred: Collection[str], planned: Quota
 def _by_planner(market: Market, planned: QuotaPlan, plan: Plan) -> Costing:
     likely = forecast(planned.quotas, planned.sellers, plan, market.view.spec.seed)
     sources, high = [], likely.high
+    # What luck adds to the plan falls on the sources that have more to sell.
+    has_more = plan.billed + 1 < [seller.supply for seller in planned.sellers]
+    flexible = plan.spend[has_more].sum()
+    scale = np.where(has_more, max(1 + (likely.cost - plan.cost) / flexible, 0) if flexible else 1, 1)
     for at, (offer, seller) in enumerate(zip(planned.offers, planned.sellers, strict=True)):
         is_learnt = seller.shares is not None and math.isfinite(seller.evidence)
         if plan.billed[at] or (is_learnt and seller.supply and not seller.is_slow):
-            spend = plan.spend[at] * likely.cost / plan.cost if plan.cost else 0
             is_known = bool(offer.seen or offer.is_shown.any() or plan.targeted[at].any())
-            row = _row(market, offer.blind, plan.billed[at], spend, is_known)
+            row = _row(
+                market,
+                offer.blind,
+                min(plan.billed[at] * scale[at], seller.supply),
+                plan.spend[at] * scale[at],
+                is_known,
+            )
             if lines := planned.lines(at, np.ceil(plan.targeted[at] - 1e-6)):
                 row["lines"] = [{"group": group.name, "queries": count} for group, count in lines]
                 row["group"] = lines[0][0].name if len(lines) == 1 and not plan.blind[at] else None

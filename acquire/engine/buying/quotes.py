@@ -143,7 +143,7 @@ def _on_waiting(market: Market, found: Costing, finish: date | None, barred: Col
     unused = [source for source in market.sources if source not in found.slow and source.name not in barred]
     if slow := [each.name for each in unused if market.is_slow(each.options[0]) and market.source_supply(each)]:
         sentences.append(
-            f"Waiting for {listed(slow)} would save little or nothing. "
+            f"Waiting for {' or '.join(slow)} would save little or nothing. "
             "If the others prove dearer or run out, a new quote comes first."
         )
     return sentences + _too_slow(market)

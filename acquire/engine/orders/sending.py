@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from acquire.core import units
 from acquire.core.money import PLACES, from_nanos
 from acquire.ledger.facts import OrderRow
 from acquire.ledger.record_store import RECORD
@@ -20,12 +21,13 @@ def rows_to_send(records: pa.Table | None) -> list[dict[str, Any]] | None:
 
 def terms_of(order: OrderRow, view: View) -> Terms:
     prices, spans = order.prices, order.prices.spans(order.bought_before, order.count)
+    unit, unit_size = _priced_unit(order, view)
     return Terms(
         currency=view.spec.currency,
-        prices=[(count, Decimal(str(rate)).scaleb(-PLACES)) for rate, count in spans if count],
+        prices=[(count, Decimal(f"{rate * unit_size:.15g}").scaleb(-PLACES)) for rate, count in spans if count],
         total=from_nanos(prices.worst_case(order.bought_before, order.count)),
-        unit=(prices.per_unit and view.spec.data.unit) or "record",
-        size=_likely_size(order, view) if prices.per_unit else 1,
+        unit=unit,
+        size=_likely_size(order, view) / unit_size if prices.per_unit else 1,
         premium=from_nanos(prices.premium),
         fees=from_nanos(prices.fee + prices.setup),
         due=order.due.date() if order.due else None,
@@ -33,7 +35,15 @@ def terms_of(order: OrderRow, view: View) -> Terms:
     )
 
 
+def _priced_unit(order: OrderRow, view: View) -> tuple[str, float]:
+    """The unit that the vendor's price names, and how many of the campaign's make one."""
+    if not order.prices.per_unit or not view.spec.data.unit:
+        return "record", 1
+    source = view.spec.sources.get(order.origin)
+    unit = (source and order.task != "labels" and units.priced_unit(str(source.price))) or view.spec.data.unit
+    return unit, float(view.rules.size.in_units(f"1 {unit}", "price"))
+
+
 def _likely_size(order: OrderRow, view: View) -> float:
     """That of the records so far or, before there are any, the largest that is paid for."""
-    size, records = float(view.counts.size.sum()), int(view.counts.records.sum())
-    return min(size / records, order.prices.largest) if size else order.prices.largest
+    return min(view.counts.mean_size or order.prices.largest, order.prices.largest)
