@@ -86,7 +86,7 @@ def priced_unit(text: str) -> str | None:
     >>> priced_unit("€80 per hour"), priced_unit("$5/1000 words"), priced_unit("$5 per 1000 images")
     ('hours', 'words', None)
     """
-    if len(parts := re.split(r"/| per ", _tidy(text), maxsplit=1)) == 1:
+    if len(parts := re.split(r"/| (?:per|an?|for) ", _tidy(text), maxsplit=1)) == 1:
         return None
     quantity = parts[1].strip()
     unit = _amount(quantity if re.match(r"[\d.]", quantity) else f"1 {quantity}").unit
