@@ -26,11 +26,12 @@ class Classes:
         self.descriptions, self.are_tags = descriptions, are_tags
         self._by_folded = {fold(name): name for name in descriptions}
 
-    def named_by(self, answer: str) -> str | None:
-        """None if it names no class, or has a tag that is not listed."""
+    def named_by(self, answer: str, other_words: Mapping[str, str | None] = {}) -> str | None:
+        """None if it names no class, or has a tag that is not listed. `other_words` for tags are keyed folded."""
         if not self.are_tags:
             return self._by_folded.get(fold(answer))
-        tags = {fold(spell(tag)) for tag in self._tags_in(answer)}
+        said = [fold(spell(tag)) for tag in self._tags_in(answer)]
+        tags = {fold(other_words.get(tag) or tag) for tag in said}
         if not tags <= self._by_folded.keys():
             return None
         return spell([name for folded, name in self._by_folded.items() if folded in tags])

@@ -25,6 +25,7 @@ def command(file: Path, as_json: bool) -> None:
     with redirect_stdout(sys.stderr):
         found = Campaign(file).check()
     counts = [(len(found["sources"]), "source"), (found["groups"], "group"), (len(found["pools"]), "pool")]
+    counts.append((len(found["labellers"]), "labeller"))
     lines = [found["reason"] or f"{file} is valid: {', '.join(counted(*count) for count in counts if count[0])}."]
     for odd in found["unfitting"]:
         lines.append(

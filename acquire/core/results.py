@@ -72,6 +72,7 @@ class LabellerCard(Accuracy):
     trusted: bool
     spent: Money
     no_class: int  # answers that named none
+    no_class_said: dict[str, int]  # the commonest of them, and how often
     mended: int  # labels that its answers put right
     cost_per_mended: Money | None
     workers: list[WorkerCard]

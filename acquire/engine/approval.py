@@ -59,7 +59,8 @@ class Approval:
     def before(self, step: Buy | Label | Train, more: int = 0) -> Stop | None:
         """Show a step's quote, and get its likely cost approved. An amount fixed in advance buys what it can."""
         quote = step.quote
-        if not isinstance(step, Train) or quote.cost_now:
+        only_waits = isinstance(step, Label) and not quote.sources
+        if not only_waits and (not isinstance(step, Train) or quote.cost_now):
             self.watcher.quote(_shown(quote))
         slow = {source["source"] for source in quote.sources if source["slow"]}
         if self.asks and not slow <= self.slow_sources:  # a yes to instant sources is no yes to a wait of days

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -123,6 +123,7 @@ def check(campaign: CampaignFile) -> dict[str, Any]:
                 }
                 for source in found.sellers.sources
             ],
+            "labellers": [name for name, labeller in campaign.spec.labellers.items() if not labeller.exclude],
             "unfitting": [
                 {"source": stock.source.name, "column": column, "values": odd}
                 for stock in market.overlap.stocks
@@ -227,18 +228,26 @@ class _Run:
         found.scorer.after_charging = run_log.commit
         goal_now = partial(found.goal_after_upkeep, options.pilot)
         loop = Loop(found.market, found.sellers, goal_now, found.scorer, run_log, options, self.approval)
-        loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed)
+
+        def sum_up_labels() -> None:
+            if found.labels:
+                run_log.note_labels(found.labels.keep_findings())
+
+        loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed, sum_up_labels)
         try:
             stop = loop.run()
             clear_resent(opened, first_record, run_log.say)
             log_local_spend(opened)
-            return run_log.finish(stop, found.labels.keep_findings() if found.labels else {})
+            sum_up_labels()
+            return run_log.finish(stop)
         except KeyboardInterrupt:  # it may have come in the middle of booking something
             run_log.abandon(CTRL_C_MESSAGE)
             return CutShort(CTRL_C_MESSAGE)
         except AcquireError as error:
             loop.orders.finish_calls()
             log_local_spend(opened)
+            with suppress(AcquireError):  # it may be the same again
+                sum_up_labels()
             run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
             raise
 

@@ -99,13 +99,17 @@ class RunLog:
         self.plan.ended, self.plan.ended_in = reason.name.lower(), self.row.run
         self.journal.save(self.plan)
 
-    def finish(self, stop: Stop, labels: Mapping[str, Any] = {}) -> dict[str, Any]:
-        """`labels` is what the status says of the labellers' work."""
+    def note_labels(self, findings: Mapping[str, Any]) -> None:
+        """What the status says of the labellers' work."""
+        self.row.detail |= findings
+        self.journal.save(self.row)
+
+    def finish(self, stop: Stop) -> dict[str, Any]:
         quote = stop.quote.as_dict() if stop.quote else {}
         closed = [
             f"{source.name} was set aside: {source.closed}." for source in self.market.by_name.values() if source.closed
         ]
-        state, detail = stop.reason.state, dict[str, Any](self.row.detail, round=self.round, **labels)
+        state, detail = stop.reason.state, dict[str, Any](self.row.detail, round=self.round)
         if stop.quote and stop.quote.outlook and stop.quote.action == "none":
             self._note(stop.quote.outlook.verdict, stop)
         if state == "waiting":

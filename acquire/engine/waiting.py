@@ -1,6 +1,7 @@
 """While a run waits for deliveries, it lets go of the ledger between polls, so that colleagues can use it."""
 
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -28,13 +29,15 @@ class Waiting:
         self.has_begun = False
         self.described: OpenLedger | None = None  # whose status the ledger has
 
-    def rest(self, opened: OpenLedger, stop: threading.Event, seconds: float) -> None:
+    def rest(self, opened: OpenLedger, stop: threading.Event, sum_up: Callable[[], None], seconds: float) -> None:
+        """`sum_up` brings up to date what colleagues will read, beside the status."""
         ledger = opened.facts.ledger
         opened.journal.commit()
         if not self.has_begun:
             self.stack.enter_context(access.waiting(ledger.path))
             self.has_begun = True
         if self.described is not opened or not has_every_fact(ledger):
+            sum_up()
             describe.save_status(opened)
             self.described = opened
         try:

@@ -43,7 +43,8 @@ def delete_records(ledger: Ledger, records: np.ndarray, marks: pa.Table, replies
     ledger.rows("UPDATE order_changes SET note = ? WHERE note != '' AND number IN ?::BIGINT[]", ERASED_TEXT, noted)
     ledger.rows("DELETE FROM replies WHERE rowid IN ?::BIGINT[]", replies)
     ledger.execute_on(marks, "INSERT INTO erased BY NAME FROM given")
-    ledger.rows("UPDATE runs SET final_at = NULL, detail = json_merge_patch(detail, '{\"quote\": null}')")
+    may_quote = json.dumps({"quote": None, "labellers": None})
+    ledger.rows("UPDATE runs SET final_at = NULL, detail = json_merge_patch(detail, ?)", may_quote)
     ledger.database.execute("DELETE FROM summary; DROP TABLE IF EXISTS owned; DROP TABLE IF EXISTS validation")
     ledger.rows(f"CREATE TABLE {TO_BE_REWRITTEN} (_ BOOLEAN)")
 

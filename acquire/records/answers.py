@@ -89,7 +89,7 @@ def labels_in(
     distinct, ours = pc.unique(answers), folded(labeller.spec.values)
     labels = [ours.get(values.fold(text), text) for text in distinct.to_pylist()]
     if classes := rules.data.listed_classes:
-        labels = [label and classes.named_by(label) for label in labels]
+        labels = [label and classes.named_by(label, ours) for label in labels]
     found = np.array(labels, object)[np.asarray(pc.index_in(answers, distinct), int)]
     found[confidence < labeller.threshold] = None
     if labeller.is_machine and labeller.threshold:

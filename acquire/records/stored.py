@@ -27,7 +27,7 @@ class StoredRecords:
         self.history = SourceHistory([*(version.text for version in facts.versions), campaign.text])
         facts.rename_sources(self.history.todays_name)
         spec, sellers = campaign.spec, {order.origin: None for order in facts.orders if order.task != "labels"}
-        labellers = {order.source for order in facts.orders if order.task == "labels" and order.origin not in sellers}
+        labellers = {order.source for order in facts.orders if order.task == "labels" and "/" not in order.source}
         self.rules = RecordRules(
             campaign,
             {name: self.history.last_spec(name) for name in sellers if name not in spec.sources},

@@ -121,9 +121,12 @@ def labellers_notes(found: dict[str, Any]) -> list[str]:
         elif guessing:
             notes.append(f"Workers of {name} who seem to be guessing: {listed(guessing)}.")
         if card["no_class"]:
+            said = ", ".join(f'"{text}" ({count:,})' for text, count in card["no_class_said"].items())
             notes.append(
-                f"{card['no_class']:,} of {name}'s answers named no class. They were paid for, and are no votes."
+                f"{card['no_class']:,} of {name}'s answers named no class{f', such as {said}' if said else ''}."
             )
+    if any(card["no_class"] for card in found.get("labellers", ())):
+        notes.append("Such answers are no votes, until you add the class or map them with the labeller's `values`.")
     return notes
 
 

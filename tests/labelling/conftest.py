@@ -1,3 +1,5 @@
+import copy
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -81,6 +83,11 @@ class Team:
         assert float(status["spent"]) + float(status["committed"]) <= self.terms["budget"]
         return status
 
+    def hurried(self, rounds=3):
+        """For a test that is not about routing: left alone, it takes a dozen rounds."""
+        self.terms["goal"]["rounds"] = rounds
+        return self
+
     def share_right(self):
         records = self.campaign.records()
         return float(np.mean(records.intent == self.truth[records.id]))
@@ -91,6 +98,21 @@ def team(tmp_path):
     return Team(tmp_path)
 
 
+@pytest.fixture(scope="session")
+def _finished(tmp_path_factory):
+    team = Team(tmp_path_factory.mktemp("finished"))
+    team.status = team.run()
+    return team
+
+
 @pytest.fixture
-def another_team(tmp_path_factory):
-    return Team(tmp_path_factory.mktemp("another"))
+def finished_team(_finished, tmp_path_factory):
+    """A copy of one that has run its campaign as it stands. `status` is what the run returned."""
+    team = copy.deepcopy(_finished)
+    team.folder = shutil.copytree(_finished.folder, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)
+    return team
+
+
+@pytest.fixture
+def small_team(tmp_path):
+    return Team(tmp_path, size=120)

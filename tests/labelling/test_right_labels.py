@@ -7,8 +7,9 @@ import pytest
 import acquire
 
 
-def test_every_record_is_exported_once_in_its_order_with_a_label_better_than_the_llms(team):
-    status, records = team.run(), team.campaign.records()
+def test_every_record_is_exported_once_in_its_order_with_a_label_better_than_the_llms(finished_team):
+    team = finished_team
+    status, records = team.status, team.campaign.records()
     assert status["state"] == "met"
     assert records.id.tolist() == team.table.id.tolist()
     assert set(records._labelled_by) <= {"llm", "crowd", "expert", "model"}
@@ -39,6 +40,7 @@ def test_a_target_beyond_the_budget_ends_short_and_says_what_finishing_would_cos
 
 
 def test_with_no_trusted_labeller_it_labels_and_says_what_it_cannot_know(team):
+    team.hurried()
     del team.terms["labellers"]["expert"]
     status = team.run()
     assert team.share_right() > 0.9
@@ -63,18 +65,17 @@ def test_plan_shows_right_labels_against_money_and_writes_nothing(team):
     assert not team.llm.asked
 
 
-def test_restarts_and_the_order_of_labellers_change_nothing(team, another_team):
-    team.run()
-    another_team.terms["labellers"] = dict(reversed(another_team.terms["labellers"].items()))
+def test_restarts_and_the_order_of_labellers_change_nothing(team, finished_team):
+    team.terms["labellers"] = dict(reversed(team.terms["labellers"].items()))
     for _ in range(3):
-        assert another_team.run(approve=4)["state"] == "waiting"
-    another_team.run()
+        assert team.run(approve=4)["state"] == "waiting"
+    team.run()
     for name in ("llm", "crowd", "expert"):
-        assert getattr(team, name).asked == getattr(another_team, name).asked
-    assert team.campaign.records().intent.equals(another_team.campaign.records().intent)
+        assert getattr(team, name).asked == getattr(finished_team, name).asked
+    assert team.campaign.records().intent.equals(finished_team.campaign.records().intent)
 
 
-@pytest.mark.parametrize("goal", [{}, {"target": 0.95}])
+@pytest.mark.parametrize("goal", [pytest.param({}, marks=pytest.mark.slow), {"target": 0.95}])
 def test_people_are_waited_for_at_most_five_times(team, goal):
     team.terms["goal"] |= goal
     team.terms["budget"], waits = 60, 0
@@ -88,6 +89,7 @@ def test_people_are_waited_for_at_most_five_times(team, goal):
 
 
 def test_a_labeller_that_fails_stops_the_run_before_the_others_take_its_work(team):
+    team.hurried()
     team.llm.fault = acquire.NotCharged("401 wrong key", lasting=True)
     status = team.run()
     assert (status["state"], "401 wrong key" in status["reason"]) == ("short", True)
@@ -97,6 +99,7 @@ def test_a_labeller_that_fails_stops_the_run_before_the_others_take_its_work(tea
 
 
 def test_a_labeller_with_other_words_is_soon_stopped_and_a_mapping_makes_its_answers_count(team):
+    team.hurried()
     team.llm.say = lambda label, record: label[0].upper()
     status = team.run()
     assert (status["state"], team.llm.asked.total(), "names a class" in status["reason"]) == ("short", 50, True)
@@ -106,6 +109,7 @@ def test_a_labeller_with_other_words_is_soon_stopped_and_a_mapping_makes_its_ans
 
 
 def test_a_class_that_is_added_later_takes_the_answers_that_named_it(team):
+    team.hurried()
     team.terms["data"]["classes"] = ["refund", "lost card"]
     spent = team.run()["spent"]
     assert set(team.campaign.records().intent) == {"refund", "lost card"}
@@ -114,8 +118,8 @@ def test_a_class_that_is_added_later_takes_the_answers_that_named_it(team):
     assert team.campaign.status()["spent"] == spent
 
 
-def test_a_labeller_that_is_renamed_or_removed_keeps_its_answers(team):
-    team.run()
+def test_a_labeller_that_is_renamed_or_removed_keeps_its_answers(finished_team):
+    team = finished_team.hurried(1)
     before, labellers = team.share_right(), team.terms["labellers"]
     labellers["gpt"] = labellers.pop("llm")
     del labellers["expert"]
@@ -125,6 +129,7 @@ def test_a_labeller_that_is_renamed_or_removed_keeps_its_answers(team):
 
 
 def test_labels_that_the_records_have_already_are_kept_and_cost_nothing(team):
+    team.hurried()
     team.table["intent"] = np.where(team.table.id < 100, np.char.upper(team.truth), None)
     team.run()
     records = team.campaign.records()[:100]
@@ -133,6 +138,7 @@ def test_labels_that_the_records_have_already_are_kept_and_cost_nothing(team):
 
 
 def test_records_that_are_added_are_labelled_too(team):
+    team.hurried()
     team.terms["data"]["unlabelled"] = team.table[:300]
     team.run()
     team.terms |= {"budget": 40, "data": team.terms["data"] | {"unlabelled": team.table}}
@@ -141,6 +147,7 @@ def test_records_that_are_added_are_labelled_too(team):
 
 
 def test_tags_are_read_in_any_order_and_exported_as_lists(team):
+    team.hurried()
     team.terms["data"]["tags"] = [*team.terms["data"].pop("classes"), "urgent"]
     team.llm.say = lambda label, record: f"Urgent; {label}" if label == "lost card" else label
     team.crowd.say = team.expert.say = lambda label, record: {"lost card": [label, "urgent"], "other": []}.get(
@@ -153,6 +160,7 @@ def test_tags_are_read_in_any_order_and_exported_as_lists(team):
 
 
 def test_numbers_take_the_most_trusted_answer(team):
+    team.hurried()
     del team.terms["data"]["classes"], team.terms["labellers"]["crowd"]
     team.llm.say, team.expert.say = (lambda label, record: record["id"] + 0.5), (lambda label, record: record["id"])
     team.run()
@@ -203,6 +211,7 @@ def test_a_mistake_gets_one_message_and_costs_nothing(team, change, message):
 
 @pytest.mark.parametrize("has_id", [True, False])
 def test_the_ledger_follows_edits_to_the_file_and_pays_for_no_record_again(team, has_id):
+    team.hurried(1)
     if not has_id:
         del team.terms["data"]["id"]
     team.terms["budget"] = 10
@@ -215,6 +224,7 @@ def test_the_ledger_follows_edits_to_the_file_and_pays_for_no_record_again(team,
     records = team.campaign.records()
     assert (records.id.tolist(), set(records.note), records.intent[0]) == (edited.id.tolist(), {"new"}, mine)
     assert all(record["id"] > 10 for record in team.expert.seen[asked:])
-    team.terms["data"]["unlabelled"] = team.table.assign(note="new")
+    # Without an id, only a row that comes back as it left can be known again.
+    team.terms["data"]["unlabelled"] = team.table.assign(note=np.where((team.table.id >= 10) | has_id, "new", None))
     team.run()
     assert (len(team.campaign.records()), team.llm.asked.total()) == (400, 400)

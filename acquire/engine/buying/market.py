@@ -263,7 +263,12 @@ class Market:
 
     def most_in_files(self) -> np.ndarray:
         """The most records of each group that can be had, where only counted files can have any; otherwise inf."""
-        return np.maximum(self._in_files() - self.overlap.counted_twice(), 0)
+        twice = np.zeros(len(self.counts.names)) + self.overlap.counted_twice()
+        for at, pool in enumerate(self.rules.pools, self.counts.groups):
+            if twice[at] and pool not in self.rules.pool_rules:  # either pool may have a record that two sell
+                others = {stock.source: 0.0 for stock in self.overlap.stocks if stock.source.pool != pool}
+                twice[at] = (np.zeros(len(twice)) + self.overlap.counted_twice(others))[at]
+        return np.maximum(self._in_files() - twice, 0)
 
     def cheapest_mix(self, needs: np.ndarray, closed: Collection[OrderOption] = ()) -> tuple[np.ndarray, float]:
         """A quick guess at each option's queries, and at the cost, which is inf if the needs cannot be filled."""

@@ -11,6 +11,8 @@ from acquire.core.money import about, exact, from_nanos
 from acquire.engine.labelling.job import LabelJob
 from acquire.strategies import labels
 
+MOST_WORDS, LONGEST_WORD = 5, 60  # that are shown of the answers that name no class
+
 
 class LabellerCards:
     def __init__(self, job: LabelJob) -> None:
@@ -40,6 +42,7 @@ class LabellerCards:
                     **_judged(card),
                     "spent": exact(from_nanos(spent[name])),
                     "no_class": int(np.sum((self.answers.labeller == number) & (self.answers.label < 0))),
+                    "no_class_said": self._said_instead(number),
                     "mended": round(card.mended),
                     "cost_per_mended": None if card.cost_per_mended is None else about(card.cost_per_mended),
                     "workers": workers,
@@ -60,6 +63,12 @@ class LabellerCards:
             .append_column("order", stored["order"])
             .append_column("worker", stored["worker"])
         )
+
+    def _said_instead(self, labeller: int) -> dict[str, int]:
+        """Its commonest answers that are no votes. They show a class that is misspelt or missing."""
+        is_no_vote = (self.answers.labeller == labeller) & (self.answers.label < 0)
+        said = self.job.view.stored.answers.table["label"].take(self.job.answer_rows[is_no_vote[self.given :]])
+        return dict(Counter(text[:LONGEST_WORD] for text in said.to_pylist()).most_common(MOST_WORDS))
 
     def _doubts(self, rows: np.ndarray) -> pa.Table:
         job, records = self.job, self.answers.record[rows]

@@ -82,14 +82,25 @@ class LabelJob:
 
     @property
     def has_trusted(self) -> bool:
+        return bool(self._is_trusted.any())
+
+    @cached_property
+    def _is_trusted(self) -> np.ndarray:
+        """Which labellers are trusted, and under `[labellers]` today."""
         offers = zip(self.names, self.job.labellers, strict=True)
-        return any(each.trusted and name in self.spec.labellers for name, each in offers)
+        return np.array([each.trusted and name in self.spec.labellers for name, each in offers], bool)
 
     @property
     def validation_cost(self) -> float:
         picks, prices = self.job.picks, np.array([labeller.price for labeller in self.job.labellers])
-        is_answered = np.isin(picks.record, self.job.answers.record)
-        return float(prices[picks.labeller[is_answered & (picks.purpose == Purpose.VALIDATION)]].sum())
+        answers, is_drawn = self.job.answers, picks.purpose == Purpose.VALIDATION
+        labeller, drawn_in = np.full((2, self.job.size), -1)
+        labeller[picks.record[is_drawn]], drawn_in[picks.record[is_drawn]] = (
+            picks.labeller[is_drawn],
+            picks.round[is_drawn],
+        )
+        is_for_it = (answers.labeller == labeller[answers.record]) & (answers.round == drawn_in[answers.record])
+        return float(prices[answers.labeller[is_for_it]].sum())
 
     def standing(self) -> ScoreStanding:
         """The share of right labels beside its target."""
@@ -130,8 +141,7 @@ class LabelJob:
     def consensus_table(self) -> pa.Table:
         """As the ledger's table `consensus` has it. A label is credited to the best labeller that gave it."""
         found, answers, ours = self.round.consensus, self.job.answers, slice(self.records.owned, None)
-        is_used = found.is_for_training | self.spec.wants_right_labels
-        is_used[ours] |= self.view.stored.is_validation[self.records.numbers]
+        is_used = self._is_for_validation() | found.is_for_training | self.spec.wants_right_labels
         standing = [(each.trusted, each.price, name) for each, name in zip(self.job.labellers, self.names, strict=True)]
         made_by = np.full(self.records.size, len(self.names))
         for number in sorted(range(len(standing)), key=standing.__getitem__):
@@ -147,6 +157,13 @@ class LabelJob:
 
     def texts(self, numbers: np.ndarray) -> pa.Array:
         return pa.array(self.labels, pa.string()).take(pa.array(numbers, pa.int64(), mask=numbers == NO_LABEL))
+
+    def _is_for_validation(self) -> np.ndarray:
+        """Whose consensus a model is scored on. One drawn for a trusted labeller has that answer, or no label."""
+        picks, found = self.job.picks, np.zeros(self.records.size, bool)
+        found[self.records.owned :] = self.view.stored.is_validation[self.records.numbers]
+        found[picks.record[self._is_trusted[picks.labeller]]] = False
+        return found
 
     def _number(self, texts: list[str | None]) -> np.ndarray:
         for text in dict.fromkeys(filter(None, texts)):

@@ -48,7 +48,8 @@ class LabelJobs:
         spent = max(sum(accounts.of[name].spent for name in offers), 0)
         for_training = 0 if view.spec.wants_right_labels else to_nanos(view.spec.model.run_cost)
         left = max(accounts.left - for_training, 0)
-        facts = records, offers, spent, left, len(view.stored.answers.table), len(view.facts.plans)
+        so_far = len(view.stored.answers.table), len(view.facts.plans), len(view.facts.orders), len(accounts.open)
+        facts = records, offers, spent, left, so_far
         if self._job is None or self._job[0] != facts:
             self._job = facts, LabelJob(view, records, offers, spent * NANO, left * NANO)
         return self._job[1]

@@ -21,6 +21,7 @@ LONGEST_PAUSE_IN_DOUBT = 60  # seconds, for a source that has never delivered: e
 REPEATS = 50
 REPEATS_FOR_EACH_NEW = 5  # the last record of a small stock takes about as many draws as the stock has records
 FIRST_ANSWERS = 50  # a labeller none of whose first answers can be used is set aside after this many
+ANSWERS_AFTER_FAILURE = 5  # in an order to one that has only failed: each may be booked in doubt, and never asked again
 LONG_PAUSE = 10  # seconds, past which the user is told what is waited for
 CANCELLED = "its order was cancelled. To order from it again, run with --reopen"
 
@@ -84,10 +85,10 @@ class SourceHealth:
             self._sold_out(option)
 
     def largest_order(self, labeller: LiveLabeller) -> float:
-        """Its first order is small, where that costs no fee or wait."""
+        """Its first orders are small, where that costs no fee or wait."""
         if labeller.name in self.have_voted or not labeller.connector or labeller.is_slow or labeller.price_list.fee:
             return math.inf
-        return max(FIRST_ANSWERS, labeller.terms.min_order)
+        return max(ANSWERS_AFTER_FAILURE if labeller.failures else FIRST_ANSWERS, labeller.terms.min_order)
 
     def answered(self, labeller: LiveLabeller, new: NewAnswers, has_vote: bool) -> None:
         """A labeller none of whose answers can be used is soon stopped. An edit may yet make them count."""

@@ -16,7 +16,7 @@ from acquire.engine.goals.counts import CountsGoal
 from acquire.engine.labelling.job import LabelJob
 from acquire.engine.labelling.picks import picks_left
 from acquire.engine.steps import Buy, Label, Quote, ScoreStanding, Step, Stop, StopReason
-from acquire.strategies.labels import Round, Share
+from acquire.strategies.labels import Picks, Share
 
 PURPOSES = {
     "validation": "{count:,} records drawn at random, to score the model on ({cost})",
@@ -54,9 +54,10 @@ class LabelGoal(Goal):
     def lacking(self) -> str:
         return CountsGoal(self.snapshot).lacking() if self.snapshot.spec.require else ""
 
-    def ask(self, found: Round, cost: Share | None = None, **quoted: Any) -> Label:
-        picks = self.job.picks_table(found.picks)
-        return Label(self._quote(picks, cost or found.cost_to_finish, **quoted), self.job.records.key, picks)
+    def ask(self, picks: Picks, total: Share | None, **quoted: Any) -> Label:
+        """`total` is what finishing would cost. A record that is drawn at random may have its answer already."""
+        table, is_new = self.job.picks_table(picks), self.job.job.allowed[picks.record, picks.labeller] > 0
+        return Label(self._quote(table.filter(is_new), total, **quoted), self.job.records.key, table)
 
     def stop(self, reason: StopReason, message: str, cost_to_finish: str | None = None) -> Stop:
         short = [] if reason is StopReason.MET else [message]

@@ -11,6 +11,7 @@ from acquire.core.money import NANO
 from acquire.engine.buying.quotes import blank_quote
 from acquire.engine.goals.base import Goal
 from acquire.engine.goals.labels.base import LabelGoal
+from acquire.engine.labelling.validation import more_validation
 from acquire.engine.scoring.scores import RunScores
 from acquire.engine.steps import ScoreStanding, Step, Stop, StopReason, Train, finite
 from acquire.strategies.labels import Share
@@ -27,7 +28,7 @@ class LabelledModelGoal(LabelGoal):
         job = self.job.job
         if self.snapshot.spec.buys_validation and self.snapshot.view.validation is None:
             if self.job.round.verdict == "ask" and not self.snapshot.view.stored.is_validation.any():
-                return self.ask(self.job.round)
+                return self.ask(self.job.round.picks, self.job.round.cost_to_finish)
             return self.stop(StopReason.BUDGET, "No validation labels could be bought, so no model can be scored.")
         if not self._vendors_goal:
             return self._label_with(job.budget - job.spent)
@@ -88,17 +89,29 @@ class LabelledModelGoal(LabelGoal):
         if targets.aimed and has_labels and not self._scores:
             return self._train()
         if targets.aimed and self._scores and targets.are_met(self._scores):
-            return self.stop(StopReason.MET, "")
+            return self._make_sure(money) or self.stop(StopReason.MET, "")
         if targets.aimed and self._scores and money > 0 and (step := self._next_stage(money)):
             return step
         if money > 0 and (found := self.job.round_within(money)).verdict == "ask":
-            return self.ask(found)
+            return self.ask(found.picks, found.cost_to_finish)
         if not has_labels:
             return self.stop(StopReason.BUDGET, "No label to train on could be bought.")
         if not self._scores:
             return self._train()
         why = "The budget is spent." if self.job.round.verdict == "spent" else "No further answer is likely to help."
         return self.stop(StopReason.GAVE_UP if targets.aimed else StopReason.MET, why)
+
+    def _make_sure(self, money: float) -> Step | None:
+        """More validation labels, where those that were bought cannot tell the score from its target."""
+        assert self._scores
+        targets = self.snapshot.scores.targets
+        bands = [
+            (self._scores[at]["low"], targets.tracked[at].target, self._scores[at]["high"]) for at in targets.aimed
+        ]
+        is_unsure = any(low is not None and low <= target <= high for low, target, high in bands)
+        if self.snapshot.spec.buys_validation and is_unsure and (picks := more_validation(self.job.job, money)):
+            return self.ask(picks, None)
+        return None
 
     def _next_stage(self, money: float) -> Step | None:
         """A round within the amount that the curve of score against money calls for. None if that buys nothing."""
@@ -132,7 +145,7 @@ class LabelledModelGoal(LabelGoal):
         if any(labeller.slow for labeller in job.labellers):  # there are too few waits for small stages
             stage = money
         found = self.job.round_within(min(stage, money))
-        return self.ask(found, cost, chance=chance) if found.verdict == "ask" else None
+        return self.ask(found.picks, cost, chance=chance) if found.verdict == "ask" else None
 
     def _curve(self) -> tuple[np.ndarray, list[RunScores]]:
         """What had been spent on labels to train on at each score that was measured, and those scores."""

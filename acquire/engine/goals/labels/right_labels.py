@@ -15,7 +15,7 @@ class RightLabelsGoal(LabelGoal):
     def step_for_labels(self) -> Step:
         job, found = self.job, self.job.round
         if found.verdict == "ask":
-            return self.ask(found, short=self._doubts())
+            return self.ask(found.picks, found.cost_to_finish, short=self._doubts())
         if found.verdict == "met":
             return self.stop(StopReason.MET, "")
         if not len(job.records.numbers):

@@ -1,0 +1,96 @@
+"""Labellers that fail, are replaced, or move in the campaign file: no answer is paid for twice, or believed wrongly."""
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import acquire
+
+
+@pytest.fixture
+def team(small_team):
+    return small_team.hurried(2)
+
+
+def test_an_expert_that_takes_an_llms_place_does_not_take_over_its_answers(team):
+    labellers = team.terms["labellers"]
+    team.terms["labellers"] = {"llm": labellers["llm"]}
+    team.run()
+    team.terms["labellers"] = {"expert": labellers["expert"]}
+    cards = team.campaign.status()["labellers"]
+    assert [(card["labeller"], card["trusted"]) for card in cards] == [("llm", False)]
+
+
+@pytest.mark.parametrize("becomes_own", [False, True])
+def test_a_sources_own_labeller_that_moves_to_labellers_is_not_asked_again(team, becomes_own):
+    team.table.to_csv(path := team.folder / "tickets.csv", index=False)
+    shop, data = {"path": str(path), "kind": "unlabelled", "price": 0}, team.terms["data"]
+    del data["unlabelled"]
+    later = team.terms | {"labellers": {"llm": team.terms["labellers"]["llm"]}}
+    team.terms = {"budget": 1, "data": data, "require": [{"count": 60}], "labellers": {}}
+    team.terms["sources"] = {"shop": shop | {"label_price": 0.002, "labeller": {"type": team.llm}}}
+    team.run()
+    assert team.llm.asked.total() == 60
+    team.terms = later
+    if becomes_own:
+        data["unlabelled"] = str(path)
+    else:
+        team.terms |= {"sources": {"shop": shop}, "require": [{"count": len(team.table)}]}
+    cards = team.run()["labellers"]  # which checks that no record was sent twice
+    assert [(card["labeller"], card["answers"], card["trusted"]) for card in cards] == [("llm", len(team.table), False)]
+
+
+def test_a_labeller_that_only_fails_is_tried_on_few_records(team):
+    team.llm.fault, team.llm.idempotent = RuntimeError("boom"), False
+    team.terms["labellers"]["llm"]["patience"] = 0
+    status = team.campaign.run(yes=True)
+    (spent,) = (row["spent"] for row in status["sources"] if row["source"] == "llm")
+    assert (status["state"], spent) == ("short", "0.13")  # 50 answers in doubt, and then three times 5
+
+
+def test_the_words_that_name_no_class_are_shown_until_they_are_erased(team):
+    team.terms["data"]["classes"] = ["refund", "lost crad", "other"]
+    team.terms["labellers"] = {"llm": team.terms["labellers"]["llm"]}
+    team.llm.say = lambda label, record: "Ann Lee" if record["id"] == 7 else label
+    (card,) = team.run()["labellers"]
+    assert card["no_class_said"] == {"lost card": card["no_class"] - 1, "Ann Lee": 1}
+    team.terms["budget"] += 1
+    team.run()
+    team.campaign.erase("id = 7")
+    assert "Ann Lee" not in team.campaign.sql("SELECT string_agg(detail) AS details FROM runs").details[0]
+
+
+def test_values_map_each_of_several_tags(team):
+    team.terms["data"]["tags"] = team.terms["data"].pop("classes")
+    team.terms["labellers"] = {"llm": team.terms["labellers"]["llm"] | {"values": {"Stolen": "lost card"}}}
+    team.llm.say = lambda label, record: "stolen; refund"
+    team.run()
+    assert {tuple(tags) for tags in team.campaign.records().intent} == {("refund", "lost card")}
+
+
+def test_the_labels_so_far_can_be_exported_after_a_wait_for_people_is_given_up(team, monkeypatch):
+    def interrupt(ledger, wait):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(acquire.ledger.access, "lend", interrupt)
+    team.expert.slow = True
+    assert team.run(yes=True, wait=True)["state"] == "waiting"
+    assert len(team.campaign.records()) == len(team.table)
+
+
+def test_of_two_prices_for_labelling_one_file_the_first_listed_has_no_advantage(team):
+    table, spent = team.table.assign(intent=team.truth), []
+    prices = {"expert": 0.6, "crowd": 0.04}
+    for names in (list(prices), list(reversed(prices))):
+        sources = {
+            name: {"path": table[60:], "kind": "unlabelled", "price": 0, "label_price": prices[name]} for name in names
+        }
+        terms = {
+            "budget": 30,
+            "data": {"id": "id", "label": "intent", "owned": table[:20], "validation": table[20:60]},
+            "goal": {},
+            "model": {"estimator": LogisticRegression(), "jobs": 1},
+            "sources": sources,
+        }
+        spent.append(acquire.Campaign(terms, ledger=team.folder / "none.duckdb").plan()["sources"])
+    assert spent[0] == spent[1]
+    assert "crowd" in [each["source"] for each in spent[0]]
