@@ -91,7 +91,11 @@ class Verdicts:
         for source in self.sources:
             if source.account.delivered != self._judged_at.get(source, 0) and not source.closed:
                 self._judged_at[source] = source.account.delivered
-                if why := self._too_many_rejections(source) or self._useless_as_it_is(source):
+                if (
+                    why := self._too_many_rejections(source)
+                    or self._useless_as_it_is(source)
+                    or self._off_target(source)
+                ):
                     yield source, why
 
     def mistake(self, is_final: bool) -> str:
@@ -204,6 +208,18 @@ class Verdicts:
         mine = [miss for miss in findings.near_misses() if miss.source == source.rules.name]
         misses = [miss for miss in mine if miss.is_elsewhere and miss.is_certain]
         return findings.describe_misses(misses) if sum(miss.times for miss in misses) >= ENOUGH / 4 else ""
+
+    def _off_target(self, source: LiveSource) -> str:
+        if not (source.takes_lines and source.is_targeted and source in self.on_trial) or self._suspects_a_mistake():
+            return ""
+        (delivered, fitted), outcomes = self.view.on_lines(source.name), self.view.outcomes[source.name]
+        usable = delivered * outcomes[: Outcome.DUPLICATE].sum() / max(outcomes.sum(), 1)
+        if usable < ENOUGH or 2 * fitted >= usable:
+            return ""
+        return (
+            f"only {fitted:,} of its {delivered:,} records were of the groups ordered. If it cannot collect by group, "
+            "set targeted = false there, and no premium"
+        )
 
     def _has_spent_stake(self, source: LiveSource) -> bool:
         return source.options[0].records_for(self.stake_left(source)) < source.terms.min_order

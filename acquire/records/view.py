@@ -91,6 +91,11 @@ class View:
         self._note_outcomes(source, outcomes)
         return outcomes, before, hits
 
+    def on_lines(self, source: str) -> tuple[int, int]:
+        """The records that have come for its orders with lines, and the new and valid ones that fitted a line."""
+        orders = [order for order in self.facts.orders if order.lines and order.source == source]
+        return sum(order.delivered for order in orders), sum(line.delivered for order in orders for line in order.lines)
+
     def is_erased(self, delivered: pa.Table, table: pa.Table, source: SourceRules) -> np.ndarray:
         """In this campaign, or in one that it goes on from."""
         return self.owned.erased.among(delivered, table, source)

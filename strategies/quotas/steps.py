@@ -16,12 +16,13 @@ from acquire.strategies.samplers.arrays import Counts, Floats
 class PlannerConstants:
     least_saving: float = 0.01  # of the campaign's cost: agencies that save less are not waited for
     wait_price: float = 0.05  # of the campaign's cost: what is worth spending on spare records to save one more wait
-    last_wait_price: float = 1  # the same, where one more wait would pass the deadline
+    last_wait_price: float = 0.3  # the same, where one more wait would pass the deadline
+    last_rejections: float = 0.25  # of the rejections that may be yet unseen: what such a last order allows for
     part: float = 0.5  # of the plan's instant records, bought before it is made again
     fee_part: float = 0.02  # of a seller's planned spend: where one more order costs more, all is ordered at once
     first_look: int = 24  # records of a seller whose shares are not known
     growth: float = 0.6  # of its records so far: the most that one order adds
-    slow_growth: float = 3  # the same, where each order is a wait
+    slow_growth: float = 3  # the same, where each order costs a wait or a fee
     slow_part: float = 0.25  # of the plan: what such a seller may get in any case
     horizon: float = 0.05  # the part of the spend to come that a better seller might save
 
@@ -88,11 +89,10 @@ def agency_orders(
     for at in np.flatnonzero(plan.billed).tolist():
         seller = sellers[at]
         if is_last:
-            seller = replace(seller, good=seller.good * (1 - seller.unseen_rejections / 2))
-        price = max(seller.tiers[0][1] + seller.premium, wait_price / max(quotas.needs.sum(), 1), 1e-300)
-        another_order = (wait_price + seller.fee) / price + seller.min_order - 1
-        if plan.cost + wait_price + seller.fee > budget:  # the needed records come before any spare
-            another_order = min(another_order, max(budget - plan.cost, 0) / price)
+            seller = replace(seller, good=seller.good * (1 - constants.last_rejections * seller.unseen_rejections))
+        # What one more order would cost, in this seller's records. The needed records come before any spare.
+        price, money = seller.tiers[0][1] + seller.premium, min(wait_price + seller.fee, max(budget - plan.cost, 0))
+        another_order = (money / price if price else plan.billed[at]) + seller.min_order - 1
         blind = _slow_blind_order(seller, plan, at, another_order, constants)
         orders[at] = Orders(blind, _lines(seller, plan.targeted[at] * sellers[at].good, another_order))
     return orders
@@ -125,13 +125,11 @@ def _most_blind(seller: Seller, constants: PlannerConstants) -> float:
 
 
 def _blind_order(seller: Seller, planned: float, part: float, constants: PlannerConstants) -> int:
-    price = seller.tiers[0][1]
-    if seller.fee + (seller.min_order - 1) * price / 2 > constants.fee_part * planned * price:
-        return max(
-            math.ceil(min(planned, _most_blind(seller, replace(constants, growth=constants.slow_growth)))),
-            seller.min_order,
-        )
-    return max(math.ceil(part * planned), seller.min_order)
+    price, count = seller.tiers[0][1], part * planned
+    one_more_order = seller.fee + (seller.min_order - 1) * price / 2
+    if one_more_order > constants.fee_part * planned * price:
+        count = min(planned, max(constants.first_look, constants.slow_growth * seller.evidence))
+    return max(math.ceil(count), seller.min_order)
 
 
 def _look_at(seller: Seller, quotas: Quotas, plan: Plan, constants: PlannerConstants) -> int:

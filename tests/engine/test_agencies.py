@@ -113,10 +113,10 @@ def test_nothing_is_ordered_that_would_come_after_the_deadline(tmp_path):
 
 
 def test_the_only_order_that_there_is_time_for_has_records_to_spare(tmp_path):
-    agency = Agency(faulty=0.04)
+    agency = Agency(faulty=0.02)
     sources = {"a": {"type": agency, "price": 1, "lead_time": "5 days"}}
     status, waits = finish(campaign(tmp_path, BY_CELL, sources, deadline=in_days(7)), agency)
-    assert (status["state"], waits) == ("met", 1) and status["queries"] < 310
+    assert (status["state"], waits) == ("met", 1) and 250 < status["queries"] <= 276
 
 
 def test_an_order_past_its_lead_time_shows_as_late(tmp_path):
@@ -140,3 +140,14 @@ def test_the_order_of_sources_and_the_scale_of_money_change_nothing(tmp_path):
         (each := campaign(folder, BY_MARGINS, dict(sources[::order]), 1000 * scale)).run(yes=True)
         bought.append(each.query("SELECT source, count FROM orders ORDER BY number")[1])
     assert bought[0] == bought[1] and bought[0][-1][0] == "c"
+
+
+def test_an_agency_that_sends_other_groups_is_not_asked_again(tmp_path):
+    agency = Agency()
+    (bought := campaign(tmp_path, {"count": 100, "each": {"sex": "F"}}, {"a": {"type": agency, "price": 1}})).run(
+        yes=True
+    )
+    agency.sent[next(iter(agency.orders))] = catalogue(30, sex=[0.1, 0.9]).to_dict("records")
+    status = bought.run(yes=True)
+    assert (status["state"], status["spent"], status["committed"]) == ("short", "30.00", "0.00")
+    assert "targeted = false" in status["reason"]

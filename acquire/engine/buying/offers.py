@@ -66,7 +66,7 @@ class Offer:
             shares=shares * in_records if sells_blind and shares.any() else None,
             evidence=math.inf if market.takes_all[cells.indices].all() else self.evidence,
             targets=None if targets is None else sparse.csr_array(targets * (in_records * possible)),
-            good=self.good,
+            good=self._good_when_targeted(),
             good_evidence=math.inf if source.file else self.seen,
             size_variance=(USUAL_SIZE_VARIANCE if size_variance is None else size_variance) if by_size else 0,
             premium=premium * (1 - refunded),
@@ -86,6 +86,10 @@ class Offer:
         if group:
             brought = np.maximum(cells.sure_of([group]).toarray()[0], self._likely_of(group, cells, shares) / GUESS)
         return brought * self._in_usual_records(cells)
+
+    def _good_when_targeted(self) -> float:
+        delivered, fitted = self.market.view.on_lines(self.source.name) if self.targets else (0, 0)
+        return min((fitted + PRESUMED_GOOD) / (delivered + PRESUMED_GOOD), self.good)
 
     def _by_cell(self, cells: Cells) -> np.ndarray:
         apart = [self.shares[family.indices] for family in cells.apart]

@@ -65,7 +65,7 @@ class Purchase:
             if not (need := self.need):
                 self.ended = StopReason.MET
             elif orders := self._for_labels(need.missing):
-                pass
+                break
             elif self.dispatcher.expects_news():
                 self.is_waiting = True
             else:
