@@ -9,7 +9,7 @@ import pyarrow as pa
 from acquire.campaign.spec import ANY_LABELLER
 from acquire.core import values
 from acquire.core.hashing import stable_hash
-from acquire.engine.scoring.scores import cache_of
+from acquire.engine.scoring.scores import cache_of, pinned_model
 from acquire.ledger.record_store import RECORD
 from acquire.records.columns import has_value, visible
 from acquire.records.view import View
@@ -90,7 +90,7 @@ class JobRecords:
             cache=cache_of(view.campaign.ledger),
             say=self.say,
         )
-        return vectors_of(values.typed(table).to_pandas(), spec.model, task)
+        return vectors_of(values.typed(table).to_pandas(), pinned_model(view), task)
 
     @cached_property
     def mean_size(self) -> float:

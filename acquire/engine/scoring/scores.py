@@ -18,6 +18,7 @@ from acquire.engine.scoring.targets import Targets
 from acquire.engine.scoring.training_set import TrainingSet
 from acquire.ledger.facts import TrainingRow
 from acquire.records.view import View
+from acquire.training.spec import Model
 from acquire.training.task import Task
 
 Sizes = tuple[int, ...]  # records of each pool
@@ -29,13 +30,18 @@ def cache_of(ledger: Path) -> Path:
     return ledger.with_suffix(".cache")
 
 
+def pinned_model(view: View) -> Model:
+    """With its encoder at the revision that earlier runs used."""
+    if not view.spec.goal:
+        return view.spec.model
+    return view.spec.model.pinned(view.campaign.folder, (run.inputs.get("encoder") for run in view.facts.runs))
+
+
 class Scores:
     """It lasts for a command. What it keeps is keyed by the facts that it came from, so a restart finds the same."""
 
     def __init__(self, view: View, say: Callable[[str], None] | None = None) -> None:
-        self.view, self.spec, self.model, self.say = view, view.spec, view.spec.model, say
-        if self.spec.goal:
-            self.model = self.model.pinned(view.campaign.folder, (run.inputs.get("encoder") for run in view.facts.runs))
+        self.view, self.spec, self.model, self.say = view, view.spec, pinned_model(view), say
         self.trainings = view.facts.trainings
         self.run_cost, self.is_manual = to_nanos(self.model.run_cost), self.model.type == "manual"
         self.labels = SourceLabels(view, self.model, self.data, self.task)
