@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from acquire.campaign.spec import OWN_RECORDS
 from acquire.core import values
 from acquire.ledger.facts import Facts, OrderRow
 from acquire.records.columns import folded
@@ -13,6 +14,7 @@ from acquire.records.labellers import LabellerRules
 from acquire.records.rules import RecordRules
 
 MOST_TRIES = 2  # for a record that comes back with neither an answer nor an error
+CLEARED = "(cleared)"  # the answer that stands for a label that the user has taken out of their own file
 
 
 class Answers:
@@ -33,6 +35,8 @@ class Answers:
             rows = np.flatnonzero(self.labeller == number)
             texts = self.table["label"].take(rows)
             self.label[rows] = labels_in(texts, self.confidence[rows], self.labellers[number], rules)
+        self.is_withdrawn = self._withdrawn()
+        self.label[self.is_withdrawn] = None
         self.is_vote = np.not_equal(self.label, None)  # type: ignore[call-overload]
 
     @cached_property
@@ -72,6 +76,15 @@ class Answers:
         is_unsettled = self._of_orders([order.state == "open" or order.is_doubtful for order in orders])
         counts = np.where(is_unsettled, np.maximum(requests["asked"], requests["answered"]), requests["answered"])
         return np.bincount(requests["record"][mine], counts[mine], self.size).astype(np.int64)
+
+    def _withdrawn(self) -> np.ndarray:
+        """The labels that the user's own file once had, and has no longer."""
+        own = [labeller.source == OWN_RECORDS and labeller.spec.trusted for labeller in self.labellers]
+        found = np.array(own, bool)[self.labeller] & self.is_for_todays_label
+        newest_first = np.flatnonzero(found)[::-1]
+        latest = newest_first[np.unique(self.record[newest_first], return_index=True)[1]]
+        found[latest] = np.asarray(pc.equal(self.table["label"].take(latest), CLEARED))
+        return found
 
     def _orders_to(self, labeller: LabellerRules) -> np.ndarray:
         wanted = labeller.name, self.rules.data.label

@@ -96,7 +96,7 @@ def labellers_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[Any, .
         each = "" if card["cost_per_mended"] is None else money(card["cost_per_mended"])
         rows.append(
             (
-                card["labeller"],
+                _name_on(card),
                 f"{card['answers']:,}",
                 Amounts(found).exactly(card["spent"]),
                 right,
@@ -107,6 +107,10 @@ def labellers_table(found: dict[str, Any]) -> tuple[list[str], list[tuple[Any, .
     return ["Labeller", "Answers", "Spent", "Right (90% interval)", "Errors mended", "Cost of each"], rows
 
 
+def _name_on(card: dict[str, Any]) -> str:
+    return "your file" if card["labeller"] == "unlabelled/labels" and card["trusted"] else card["labeller"]
+
+
 def labellers_notes(found: dict[str, Any]) -> list[str]:
     notes = []
     if made := found.get("labelled_by"):
@@ -115,7 +119,7 @@ def labellers_notes(found: dict[str, Any]) -> list[str]:
         cost = Amounts(found).roughly(validation["cost"])
         notes.append(f"{counted(validation['records'], 'validation label')} cost {cost}, and are never trained on.")
     for card in found.get("labellers", ()):
-        name, guessing = card["labeller"], [each["worker"] for each in card["workers"] if each["guessing"]]
+        name, guessing = _name_on(card), [each["worker"] for each in card["workers"] if each["guessing"]]
         if card["guessing"]:
             notes.append(f"{name} seems to be guessing.")
         elif guessing:

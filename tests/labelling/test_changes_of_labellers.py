@@ -94,3 +94,38 @@ def test_of_two_prices_for_labelling_one_file_the_first_listed_has_no_advantage(
         spent.append(acquire.Campaign(terms, ledger=team.folder / "none.duckdb").plan()["sources"])
     assert spent[0] == spent[1]
     assert "crowd" in [each["source"] for each in spent[0]]
+
+
+def test_a_label_that_is_cleared_from_the_file_no_longer_stands(team):
+    team.terms["labellers"] = {"expert": team.terms["labellers"]["expert"]}
+    team.terms["data"]["unlabelled"] = table = team.table[:3].assign(intent=["other", "refund", "refund"])
+    assert team.run()["spent"] == "0.00"
+    table["intent"] = [None, "lost card", "refund"]
+    status, records = team.run(), team.campaign.records()
+    assert records.intent.tolist() == [team.truth[0], "lost card", "refund"]
+    assert records._labelled_by.tolist() == ["expert", "owned", "owned"]
+    assert [(card["answers"], card["no_class"]) for card in status["labellers"]] == [(1, 0), (2, 0)]
+
+
+def test_a_threshold_that_is_lowered_and_raised_again_leaves_the_counts_as_they_were(team):
+    answer = team.llm._answer
+    team.llm._answer = lambda record: answer(record) | {"confidence": 0.9 if record["id"] % 2 else 0.5}
+    shop = {"path": team.table, "kind": "autolabelled", "price": 0, "label_price": 0.1, "labeller": {"type": team.llm}}
+    team.terms = {"budget": 30, "data": {"id": "id", "label": "intent"}, "require": [{"count": 20}], "labellers": {}}
+    team.terms["sources"] = {"shop": shop}
+    counts = []
+    for threshold in (0.8, 0, 0.8):
+        shop["threshold"] = threshold
+        counts.append((team.campaign.status() if counts else team.run())["groups"][0]["have"])
+    assert counts[0] == counts[2] == 20 < counts[1]
+
+
+def test_records_that_were_looked_at_and_not_chosen_for_a_label_are_not_exported(team):
+    table = team.table.assign(intent=team.truth)
+    shop = {"path": table[60:], "kind": "unlabelled", "price": 0, "label_price": 0.1, "select": "entropy"}
+    team.terms = {"budget": 1, "goal": {"rounds": 1}, "sources": {"shop": shop}, "labellers": {}}
+    team.terms["data"] = {"id": "id", "label": "intent", "owned": table[:20], "validation": table[20:60]}
+    team.terms["model"] = {"estimator": LogisticRegression(), "jobs": 1}
+    team.run()
+    labels = team.campaign.records().intent
+    assert (labels.notna().all(), 0 < len(labels) < len(team.campaign.records(all=True))) == (True, True)

@@ -13,7 +13,8 @@ from acquire.core.hashing import mix
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.ledger.facts import Outcome
 from acquire.ledger.record_store import RECORD
-from acquire.records.columns import CONTENT, WITHHELD, has_value, visible
+from acquire.records.answers import CLEARED
+from acquire.records.columns import CONTENT, WITHHELD, has_value, visible, with_column
 from acquire.records.open_ledger import OpenLedger
 from acquire.vendors.connect import Sellers
 from acquire.vendors.files import FileStock, occurrence
@@ -90,6 +91,10 @@ def _with_new_labels(opened: OpenLedger, labeller: LiveLabeller) -> list[pa.Tabl
             texts = values.as_text(table[WITHHELD]).to_pylist()
             # A class may be called "N/A", which is otherwise a mark for no label.
             is_labelled = has_value(table, WITHHELD) | np.array([text in data.classes for text in texts], bool)
-            is_new = [known.get(record) != text for record, text in zip(table[RECORD].to_pylist(), texts, strict=True)]
-            found.append(table.filter(is_labelled & is_new))
+            labels = [text if has_one else CLEARED for text, has_one in zip(texts, is_labelled, strict=True)]
+            records = table[RECORD].to_pylist()
+            is_new = [known.get(record, CLEARED) != label for record, label in zip(records, labels, strict=True)]
+            found.append(
+                with_column(table, WITHHELD, pa.array(labels, pa.string())).filter(pa.array(is_new, pa.bool_()))
+            )
     return found

@@ -193,7 +193,8 @@ class LabelJob:
             [self.names.index(each.name) if each.name in self.names else -1 for each in stored.labellers]
         )
         rows, labeller = self.records.rows_of(stored.record), numbers[stored.labeller]
-        self.answer_rows = used = np.flatnonzero((rows >= 0) & (labeller >= 0) & stored.is_for_todays_label)
+        is_in_force = stored.is_for_todays_label & ~stored.is_withdrawn
+        self.answer_rows = used = np.flatnonzero((rows >= 0) & (labeller >= 0) & is_in_force)
         # Orders that are open together end in any order, which must not change what is decided.
         used[:] = used[np.argsort(stored.order[used], kind="stable")]
         named, worker = stored.table["worker"].take(used).fill_null("").to_numpy(), np.zeros(len(used), np.int64)
