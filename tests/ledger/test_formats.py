@@ -1,6 +1,7 @@
 """Each archive holds campaigns with the ledger, status and export that a release wrote. Never make one anew."""
 
 import json
+import re
 import shutil
 from decimal import Decimal
 from pathlib import Path
@@ -22,9 +23,10 @@ def known_then(now, was):
     return [known_then(*pair) for pair in zip(now, was, strict=True)] if isinstance(was, list) else now
 
 
-def with_unlabelled(name):
-    """The release exported records that had yet to get a label."""
-    return ["--all"] if name.startswith("label") else []
+def exported_as_then(project, name):
+    """The release exported records that had yet to get a label too, and called them kept."""
+    project.invoke("export", "--out", project.folder / "again.csv", *(["--all"] if name.startswith("label") else []))
+    return re.sub(r",unlabelled(,[\d.]+,,)$", r",kept\1", (project.folder / "again.csv").read_text(), flags=re.M)
 
 
 @pytest.fixture
@@ -45,8 +47,7 @@ def released(project, tmp_path_factory):
 def test_a_released_ledger_opens_whole(released, name):
     project = released(name)
     assert known_then(project.json("status"), project.was) == project.was
-    project.invoke("export", "--out", project.folder / "again.csv", *with_unlabelled(name))
-    assert (project.folder / "again.csv").read_text() == (project.folder / "export.csv").read_text()
+    assert exported_as_then(project, name) == (project.folder / "export.csv").read_text()
     for view, columns in json.loads((project.folder / "columns.json").read_text()).items() if name != "met" else ():
         assert set(columns) <= {row[0] for row in project.rows(f"DESCRIBE {view}")}
     project.invoke("report", "--out", project.folder / "report.html")
@@ -91,8 +92,7 @@ def test_an_open_order_is_collected_under_its_own_key(released):
 def test_other_kinds_open_whole_and_resume_without_paying_again(released, name, code):
     project = released(name)
     assert known_then(project.json("status"), project.was) == project.was
-    project.invoke("export", "--out", project.folder / "again.csv", *with_unlabelled(name))
-    assert (project.folder / "again.csv").read_text() == (project.folder / "export.csv").read_text()
+    assert exported_as_then(project, name) == (project.folder / "export.csv").read_text()
     assert project.run(code=code)["spent"] == project.was["spent"]
 
 

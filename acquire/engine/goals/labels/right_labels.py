@@ -59,5 +59,6 @@ class RightLabelsGoal(LabelGoal):
         if further.verdict != "ask":
             return self.stop(StopReason.BUDGET, message)
         cost, show = further.cost_to_finish, self.snapshot.spec.show
-        message += f" Finishing would cost about {show(cost.value)} ({show(cost.low)} to {show(cost.high)})."
+        band = f" ({show(cost.low)} to {show(cost.high)})" if cost.low < cost.high else ""
+        message += f" Finishing would cost about {show(cost.value)}{band}."
         return self.stop(StopReason.BUDGET, message, about(cost.value))
