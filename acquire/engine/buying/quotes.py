@@ -79,6 +79,12 @@ def shortfall(market: Market, reason: StopReason, why: str) -> Stop:
     if reason is StopReason.SUPPLY and any(source.closed for source in market.by_name.values()):
         sentences[0] = ""  # the status names the source that was set aside, which may well have the records
         beyond = []
+    if reason is StopReason.SUPPLY and (in_doubt := _labels_in_doubt(market)):
+        sentences[0], beyond = "", []
+        sentences.append(
+            f"{in_doubt:,} labels are in orders in doubt. They are asked for again only if an invoice shows that "
+            "they were not billed: see `acquire reconcile`."
+        )
     if quote.is_unknown:
         sentences += [
             f"Finishing would cost at least {show(quote.cost_low)}; some of these groups have not been seen yet."
@@ -153,6 +159,11 @@ def _too_slow(market: Market) -> list[str]:
     deadline = market.view.spec.deadline
     late = [source.name for source in market.sources if not timing.is_in_time(source.options[0], deadline)]
     return [f"An order to {listed(late)} would come after the deadline, {deadline}, so none is placed."] if late else []
+
+
+def _labels_in_doubt(market: Market) -> int:
+    orders = (order for order in market.view.facts.orders if order.task == "labels" and order.state == "in_doubt")
+    return sum(order.count - order.delivered for order in orders)
 
 
 def _lacking_together(market: Market) -> str:
