@@ -25,6 +25,14 @@ class LabelledModelGoal(LabelGoal):
     """The router says whom to ask. Toward a target, the planner says how much to spend, and when to give up."""
 
     def step_for_labels(self) -> Step:
+        step, job = self._toward_the_score(), self.job.job
+        is_met = isinstance(step, Stop) and step.reason is StopReason.MET
+        if is_met and self.snapshot.spec.buys_validation and step.quote and _is_unsure(step.quote.standing):
+            picks = more_validation(job, job.budget - job.spent)
+            return self.ask(picks, None) if picks else step
+        return step
+
+    def _toward_the_score(self) -> Step:
         job = self.job.job
         if self.snapshot.spec.buys_validation and self.snapshot.view.validation is None:
             if self.job.round.verdict == "ask" and not self.snapshot.view.stored.is_validation.any():
@@ -89,7 +97,7 @@ class LabelledModelGoal(LabelGoal):
         if targets.aimed and has_labels and not self._scores:
             return self._train()
         if targets.aimed and self._scores and targets.are_met(self._scores):
-            return self._make_sure(money) or self.stop(StopReason.MET, "")
+            return self.stop(StopReason.MET, "")
         if targets.aimed and self._scores and money > 0 and (step := self._next_stage(money)):
             return step
         if money > 0 and (found := self.job.round_within(money)).verdict == "ask":
@@ -100,18 +108,6 @@ class LabelledModelGoal(LabelGoal):
             return self._train()
         why = "The budget is spent." if self.job.round.verdict == "spent" else "No further answer is likely to help."
         return self.stop(StopReason.GAVE_UP if targets.aimed else StopReason.MET, why)
-
-    def _make_sure(self, money: float) -> Step | None:
-        """More validation labels, where those that were bought cannot tell the score from its target."""
-        assert self._scores
-        targets = self.snapshot.scores.targets
-        bands = [
-            (self._scores[at]["low"], targets.tracked[at].target, self._scores[at]["high"]) for at in targets.aimed
-        ]
-        is_unsure = any(low is not None and low <= target <= high for low, target, high in bands)
-        if self.snapshot.spec.buys_validation and is_unsure and (picks := more_validation(self.job.job, money)):
-            return self.ask(picks, None)
-        return None
 
     def _next_stage(self, money: float) -> Step | None:
         """A round within the amount that the curve of score against money calls for. None if that buys nothing."""
@@ -179,3 +175,10 @@ class LabelledModelGoal(LabelGoal):
             **costs,
         )
         return Train(quote, [self._everything])
+
+
+def _is_unsure(standing: ScoreStanding | None) -> bool:
+    """Whether a target lies within its score's interval."""
+    scores = [vars(standing), *standing.group_scores] if standing else []
+    bands = [(each["target"], *each["score_interval"]) for each in scores if each["score_interval"]]
+    return any(target is not None and low <= target <= high for target, low, high in bands)
