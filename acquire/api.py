@@ -80,7 +80,10 @@ class Campaign:
         if approve is not None and not callable(approve):
             approve = read_money(approve, "approve", campaign.spec.currency)
         names = (reopen,) if isinstance(reopen, str) else tuple(reopen)
-        ended = run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher or Watcher(), self._file)
+        watcher = watcher or Watcher()
+        for note in self._follow_erasures(campaign):
+            watcher.say(note)
+        ended = run(campaign, RunOptions(bool(yes), approve, wait, pilot, names), watcher, self._file)
         if isinstance(ended, CutShort):
             return self.status() | {"state": "waiting", "reason": ended.reason}
         return cast(Status, ended)
@@ -239,16 +242,33 @@ class Campaign:
     def erase(self, where: str, *, confirm: Confirm | None = None) -> dict[str, Any]:
         """Remove for good the content of the records that fit a condition. The charges stay."""
         from acquire.corrections.erase import erase
+
+        with self._erasing(self._current()[0]) as opened:
+            done = erase(opened, where, confirm)
+        self._current()
+        return done
+
+    @contextmanager
+    def _erasing(self, campaign: "CampaignFile") -> Iterator["OpenLedger"]:
         from acquire.records.open_ledger import open_ledger
         from acquire.status.latest import writing_in_view
 
-        campaign = self._current()[0]
         with writing_in_view(self.ledger) as ledger, open_ledger(campaign, ledger, True) as opened:
-            done = erase(opened, where, confirm)
+            yield opened
         with writing_in_view(self.ledger):  # which rewrites it
             pass
-        self._current()
-        return done
+
+    def _follow_erasures(self, campaign: "CampaignFile") -> list[str]:
+        """Those that earlier campaigns have made since this one began. Returns what there is to say."""
+        from acquire.ledger.earlier import has_erasures_to_follow
+
+        if not has_erasures_to_follow(self.ledger):
+            return []
+        from acquire.corrections.erase import follow_earlier_erasures
+
+        self._status()  # an erasure is made under a version of the campaign file that the ledger has
+        with self._erasing(campaign) as opened:
+            return follow_earlier_erasures(opened)
 
     def _load(self, with_secrets: bool = True, **what_if: Any) -> "CampaignFile":
         from acquire.campaign.load import load
@@ -260,7 +280,8 @@ class Campaign:
         campaign = self._load(with_secrets=False)
         if not self.ledger.exists():
             raise InputError(f"There is no ledger at {self.ledger} yet. Run the campaign first.")
-        return campaign, self._status()
+        notes, status = self._follow_erasures(campaign), self._status()
+        return campaign, status | {"notes": [*status["notes"], *notes]}
 
     def _status(self) -> dict[str, Any]:
         from acquire.reports.status import read_status

@@ -24,6 +24,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _SECRET_VARIABLE = re.compile(r"KEY$|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+_SECRET_REFERENCE = re.compile(rf"{_SECRET_VARIABLE.pattern}|(^|_)(AUTH|PASS|PWD|PIN)(_|$)", re.IGNORECASE)
+_KEY_IN_PATH = re.compile(rf"(?<=[/:])(?=[\w-]*\d)[\w-]{{{TELLING},}}(?=[/?:@]|$)")
 _IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@|[?&](?:api_?key|key|(?:access_)?token|password|secret)=([^&\s]+)", re.I)
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 _NOT_SETTINGS = ("rename", "values", "shares", "price")  # tables keyed by the user's own columns and values
@@ -64,7 +66,7 @@ def expand(value: Any, found: dict[str, str], place: str, key: str = "", needed:
             if not needed:
                 continue
             raise InputError(f"{place}: the environment variable {name} is not set.")
-        is_named = bool(_SECRET_VARIABLE.search(name)) or any(f"${{{name}}}" in part for part in secret_parts)
+        is_named = bool(_SECRET_REFERENCE.search(name)) or any(f"${{{name}}}" in part for part in secret_parts)
         found |= _masks(os.environ[name], name, is_named, found)
     return _REFERENCE.sub(lambda match: os.environ.get(match[1], match[0]), value)
 
@@ -117,7 +119,11 @@ def _masks(value: str, name: str, is_named: bool, found: Mapping[str, str]) -> d
     """For one variable: its whole value, and any key inside it, as in "Bearer KEY" or in an address."""
     is_address = "://" in value
     parts = _in_url(value)
-    pieces = re.findall(r"[?&][^=&]*=([^&#]+)", value) if is_address else re.split(r"[\s:]+", value)
+    if is_address:
+        pieces = re.findall(r"[?&][^=&]*=([^&#]+)", value)
+        pieces += _KEY_IN_PATH.findall(value) if value.startswith("http") else []
+    else:
+        pieces = re.split(r"[\s:]+", value)
     parts += [piece for piece in pieces if len(piece) >= SHORTEST and piece != value and not _is_plain(piece)]
     if is_named or not (is_address or _is_plain(value)):
         parts, masks = [value, *parts], {}

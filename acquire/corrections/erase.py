@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from acquire.core import values
 from acquire.core.terminal import counted
-from acquire.corrections.mentions import Mentions
+from acquire.corrections.mentions import Mentions, other_records
 from acquire.corrections.people import People
 from acquire.engine.scoring import manual
 from acquire.engine.scoring.scores import cache_of
 from acquire.ledger import erasure
+from acquire.ledger.database import now
 from acquire.ledger.facts import OrderRow, Outcome
+from acquire.ledger.record_store import RECORD
 from acquire.ledger.sent_log import SentLog
 from acquire.records.erased import Marked
 from acquire.records.open_ledger import OpenLedger
@@ -35,8 +38,7 @@ class Erasure:
         # A message is no loss, so any text that only they had is enough to clear it.
         self.quotes = Mentions([*clues, *({column: text} for column, text in people.texts)], self._names_of)
         self.holding = erasure.orders_with(self.ledger, people.records)
-        keys = {self.orders[number].order_id for number in self.holding}
-        self.replies = erasure.replies_with(self.ledger, keys, self.mentions)
+        self.replies = self._replies_without_them()
         before = np.flatnonzero(opened.view.stored.outcome == Outcome.ERASED)
         self.files = OrderFiles(opened, np.concatenate([people.records, before]), self._is_erased)
         # An order that did not end in a delivery may have rows that the ledger has not.
@@ -57,22 +59,26 @@ class Erasure:
             "unreached": len(self.unreached_before),
         }
 
-    def carry_out(self, found: dict[str, Any]) -> dict[str, Any]:
-        """The files go first, so that after a kill the same command finds the records again."""
+    def carry_out(self, found: dict[str, Any], was_owned: bool = False) -> dict[str, Any]:
+        """The files go first, so that after a kill the same command finds the records again.
+
+        With `was_owned`, they may have been trained on though no record of theirs is left.
+        """
         opened, ledger, people = self.opened, self.ledger, self.people
         numbers = self.holding | self.unreached_before | {order.number for order in self.unfinished}
         sweep = self.files.sweep(self.orders[number] for number in sorted(numbers))
-        if people.rows:
+        if people.rows or was_owned:
             self._remove_training_files()
         cursors, needed = self._cursors()
         SentLog(opened.facts).replace_cursors(cursors, erasure.ERASED_TEXT)
-        notes = self._notes(sweep, needed)
+        notes, began = self._notes(sweep, needed), now()
         with ledger.transaction():
             erasure.delete_records(ledger, people.records, self.marks, self.replies)
             erasure.clear_messages(ledger, self.quotes)
             erasure.clear_cursors(ledger, cursors)
             erasure.save_unreached(ledger, [order.number for order in sweep.unreached])
             erasure.log(ledger, opened.version.version, " ".join([f"Erased {what(found)}.", *notes]))
+        SentLog(opened.facts).add_erasure(began)
         return {"notes": notes, "unreached": len(sweep.unreached)}
 
     def notes(self) -> list[str]:
@@ -84,6 +90,18 @@ class Erasure:
                 "Only a condition that gives a value, such as an id, can be looked for there."
             ]
         return []
+
+    def _replies_without_them(self) -> dict[int, str]:
+        """What is left of each kept reply that has them. One that was never read may be all there is of others."""
+        keys = {self.orders[number].order_id for number in self.holding}
+        for_several = {order.order_id for order in self.orders if order.task != "labels" and order.count > 1}
+        left = {}
+        for row, key, text in erasure.kept_replies(self.ledger):
+            if key in keys:
+                left[row] = ""
+            elif self.mentions(text):
+                left[row] = other_records(text, self.mentions) if key in for_several else ""
+        return left
 
     def _names_of(self, column: str) -> list[str]:
         renamed = (pair for source in self.opened.view.rules.sources.values() for pair in source.spec.rename.items())
@@ -123,6 +141,8 @@ class Erasure:
             notes.append(f"The cursor of {name} names them. It stays, since without it records would be bought again.")
         for column in sorted(self.people.shared_addresses):
             notes.append(f"Another record has the same {column}, and stays. If it is theirs, erase by that column.")
+        for column in self.people.unmarked_columns():
+            notes.append(f"More records with that {column} may be bought, since it does not tell people apart.")
         for earlier in self.opened.view.owned.predecessors:
             if any(self._is_erased(rows.delivered, rows.table, rows.source).any() for rows in earlier.rows):
                 notes.append(f"The earlier ledger {earlier.path} has them too. Erase them in that campaign.")
@@ -142,6 +162,21 @@ def erase(opened: OpenLedger, where: str, confirm: Callable[[dict[str, Any]], bo
     if confirm and not confirm(found):
         return found | {"erased": False, "notes": []}
     return found | {"erased": True} | planned.carry_out(found)
+
+
+def follow_earlier_erasures(opened: OpenLedger) -> list[str]:
+    """Erase the very records that the campaigns that this one goes on from have erased. Returns the notes.
+
+    Nobody confirms this, so a record that only shares a value with them stays.
+    """
+    view, stored = opened.view, opened.view.stored
+    marks = [earlier.erased.filter(pc.is_null(earlier.erased["columns"])) for earlier in view.owned.predecessors]
+    marked, records = Marked(marks, view.rules.identity), list[int]()
+    for source, delivered, table in stored.scan_both(~np.isin(stored.outcome, (Outcome.IN_DOUBT, Outcome.ERASED))):
+        records += table[RECORD].filter(marked.among(delivered, table, source)).to_pylist()
+    planned = Erasure(opened, f"{RECORD} IN ({', '.join(map(str, records))})" if records else "false")
+    notes: list[str] = planned.carry_out(planned.found(), was_owned=True)["notes"]
+    return ["People whom an earlier campaign has erased are now erased here too.", *notes]
 
 
 def what(found: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import product
 from typing import Any
 from urllib.parse import unquote
@@ -19,6 +20,7 @@ SHORTEST_TELLING = 6  # characters; a shorter value means nothing without its co
 MOST_CLUES = 100_000
 _WORD = re.compile(r"\w+(?:[.@+-]+\w+)*")
 _ESCAPES = re.compile(r"(?:\\+(?:u[0-9a-fA-F]{4}|[nrt]))+")
+_NEXT_RECORD = re.compile(r"[\s,]*(?=\{)")
 _MATCHING = ("~~", "~~*", "contains", "starts_with", "ends_with")  # the first two are LIKE and ILIKE
 
 
@@ -48,6 +50,24 @@ class Mentions:
             if _as_words(f"{name} {value}" if is_field else name) in words:
                 return True
         return False
+
+
+def other_records(reply: str, mentions: Callable[[str], bool]) -> str:
+    """The whole records in a reply's JSON list that are not theirs. Empty unless theirs can be told from those.
+
+    >>> other_records('{"data": [{"id": 7}, {"id": 8}, {"id": 9, "na', lambda text: "7" in text)
+    '[{"id": 8}]'
+    """
+    records, decoder, end = [], json.JSONDecoder(), reply.find("[") + 1
+    with suppress(ValueError, RecursionError):  # it is cut short there
+        while end and (start := _NEXT_RECORD.match(reply, end)):
+            end = decoder.raw_decode(reply, start.end())[1]
+            records.append(reply[start.end() : end])
+    others, rest = [record for record in records if not mentions(record)], reply[end:]
+    is_cut_within_theirs = bool(_NEXT_RECORD.match(rest)) and mentions(rest)
+    if not others or (len(others) == len(records) and not is_cut_within_theirs):
+        return ""
+    return f"[{', '.join(others)}]"
 
 
 def clues_in(where: str) -> list[Clue]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ from acquire.records.rules import SourceRules
 from acquire.records.view import View
 
 TELLS_APART = 0.9  # the share of records whose values must differ, for columns to pick a person out
-FEWEST_TO_TELL = 10  # records, from which that is judged of a column that the user did not name
+FEWEST_TO_TELL = 10  # different values, from which a column is no mere category, such as a sex or a region
 _ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
 _NAME_OR_NUMBER = re.compile(r"[^\W\d_]|\d{9}")  # and not a measurement or a date, which others may have by chance
 
@@ -42,6 +42,28 @@ class Rows:
         return Rows(self.source, self.delivered.filter(mask), self.table.filter(mask))
 
 
+@dataclass
+class Variety:
+    """Of the values in some columns. Each batch is counted by itself, since two vendors may sell the same people."""
+
+    given: int = 0
+    different: int = 0
+    has_many_values: bool = False
+    is_of_names: bool = False  # some batch has many values, and hardly any twice
+
+    def add(self, hashes: np.ndarray) -> None:
+        given, different = int(np.count_nonzero(hashes)), len(np.unique(hashes[hashes != 0]))
+        self.given += given
+        self.different += different
+        if different >= FEWEST_TO_TELL:
+            self.has_many_values = True
+            self.is_of_names |= different >= TELLS_APART * given
+
+    @property
+    def tells_records_apart(self) -> bool:
+        return self.is_of_names or self.different >= TELLS_APART * self.given > 0
+
+
 class People:
     """The records that fit, those that the campaign takes for the same records, and generated copies of their text."""
 
@@ -52,7 +74,7 @@ class People:
         self.rows = [rows.filter(is_theirs) for rows, is_theirs in self._judged() if is_theirs.any()]
         self.texts = {pair for rows in self.rows for pair in _texts(rows.table)}  # a column, and a value of theirs
         self.shared_addresses: set[str] = set()  # columns in which a record that stays has an e-mail address of theirs
-        self._distinct: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        self._variety = defaultdict[tuple[str, ...], Variety](Variety)
         self._marks = self._possible_marks()
         self._compare_with_others()
         self.rows += self._generated_copies()
@@ -102,9 +124,28 @@ class People:
         for (origin, columns), hashes in self._marks.items():
             if not columns:
                 marks.append(new_marks(origin, hashes))
-            elif self._distinct[columns] >= TELLS_APART:
+            elif self._picks_people_out(columns):
                 marks.append(new_marks(origin, hashes, json.dumps(columns)))
         return pa.concat_tables([new_marks("", np.zeros(0, np.uint64)), *marks])
+
+    def unmarked_columns(self) -> list[str]:
+        """Those that the condition names, if several records fit each of its values and others may yet come."""
+        if len(self.records) + self.owned <= len(self.asked) or not all(self.asked):
+            return []
+        named = {tuple(sorted(clue)) for clue in self.asked}
+        unmarked = (each for each in named if ("", each) not in self._marks or not self._picks_people_out(each))
+        return sorted(" and ".join(each) for each in unmarked if not self._has_id(each))
+
+    def _has_id(self, columns: Collection[str]) -> bool:
+        return any(values.find_column(columns, name) for name in self.identity.id)
+
+    def _picks_people_out(self, columns: tuple[str, ...]) -> bool:
+        """For an address, or for columns that the condition names. One person may have many records."""
+        subjects = [*self.view.rules.data.most_per, *(name for name, text in self.texts if _ADDRESS.fullmatch(text))]
+        if any(values.find_column(columns, name) for name in subjects):
+            return True
+        variety = self._variety[columns]
+        return variety.tells_records_apart or (len(columns) == 1 and variety.has_many_values)
 
     def _everything(self) -> Iterator[Rows]:
         owned, stored = self.view.owned, self.view.stored
@@ -149,9 +190,7 @@ class People:
         addresses = [{column: text} for column, text in self.texts if _ADDRESS.fullmatch(text)]
         alike = defaultdict(list)
         for clue in [*self.asked, *addresses]:
-            is_own_numbering = bool(self.identity.scoped) and any(
-                values.find_column(clue, id) for id in self.identity.id
-            )
+            is_own_numbering = bool(self.identity.scoped) and self._has_id(clue)
             if sum(map(len, clue.values())) >= SHORTEST_TELLING and not is_own_numbering:
                 alike[tuple(sorted(clue))].append(clue)
         for columns, clues in alike.items():
@@ -164,12 +203,8 @@ class People:
         for rows, is_theirs in self._judged():
             if rows.source.is_generated:
                 continue
-            texts = {(column,) for column, _ in self.texts} if len(rows.table) >= FEWEST_TO_TELL else set()
-            for columns in column_sets | texts:
-                hashes = value_hashes(rows.table, columns)
-                if given := np.count_nonzero(hashes):
-                    share = len(np.unique(hashes[hashes != 0])) / given
-                    self._distinct[columns] = max(self._distinct[columns], share)
+            for columns in column_sets | {(column,) for column, _ in self.texts}:
+                self._variety[columns].add(value_hashes(rows.table, columns))
             others = rows.table.filter(~is_theirs)
             for (origin, columns), hashes in self._marks.items():
                 kept = (
@@ -181,10 +216,11 @@ class People:
             self.texts -= shared
 
     def _telling_texts(self) -> set[tuple[str, str]]:
+        """Of the texts that only they have, those that nobody is likely to have by chance."""
         return {
             (column, text)
             for column, text in self.texts
-            if _ADDRESS.fullmatch(text) or (self._distinct[column,] >= TELLS_APART and _NAME_OR_NUMBER.search(text))
+            if _ADDRESS.fullmatch(text) or (self._variety[column,].is_of_names and _NAME_OR_NUMBER.search(text))
         }
 
     def _generated_copies(self) -> Iterator[Rows]:

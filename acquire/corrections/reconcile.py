@@ -123,8 +123,10 @@ def _bills(opened: OpenLedger) -> dict[str, OrderBill]:
     for charge in opened.facts.charges:
         if bill := bills.get(charge.order_id or ""):
             bill.booked += (amount := from_nanos(charge.nanos))
-            bill.gross += amount * (charge.reason not in ("settlement", "credit", "refund"))
-            bill.refunded += amount * (charge.reason == "refund")
+            if charge.reason == "refund":
+                bill.refunded += amount
+            elif charge.reason not in ("settlement", "credit"):
+                bill.gross += amount
     return bills
 
 
@@ -210,7 +212,8 @@ def _book_loose_lines(
     """Credits that name no order and, once accepted, tax. Each is booked once, however often its invoice is read."""
     found, overbilled = [], defaultdict[str, Decimal](Decimal)
     for bill in mine:
-        overbilled[bill.order.source] += max(bill.invoiced - bill.booked, ZERO) * (bill.order.state != "open")
+        excess = ZERO if bill.order.state == "open" else max(bill.invoiced - bill.booked, ZERO)
+        overbilled[bill.order.source] += excess
     for source, excess in overbilled.items():
         for kind in ("credit", "tax") if accept else ("credit",):
             booked, change = _booked(kind, source, opened), _unbooked(kind, source, every, opened)
@@ -260,7 +263,8 @@ def _differences(
         else:
             problem = ""
         if problem:
-            problem += f", {order.state}" * (order.state in ("open", "refused", "cancelled"))
+            if order.state in ("open", "refused", "cancelled"):
+                problem += f", {order.state}"
             found.append((order.order_id, order.source, problem, bill.booked, invoiced))
     found += [
         (key, None, "not in the ledger", ZERO, sum(each, ZERO)) for key, each in amounts.items() if key not in bills

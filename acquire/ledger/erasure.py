@@ -1,7 +1,7 @@
 """Takes records' content out of a ledger's bytes."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,16 +24,16 @@ def orders_with(ledger: Ledger, records: np.ndarray) -> set[int]:
     return {number for (number,) in ledger.rows(sql, records.tolist())}
 
 
-def replies_with(ledger: Ledger, order_ids: Collection[str], mentions: Callable[[str], bool]) -> list[int]:
-    """The rows of the kept replies that are to these orders, or that `mentions` marks."""
-    replies = ledger.rows("SELECT rowid, order_id, raw FROM replies")
-    return [row for row, key, raw in replies if key in order_ids or mentions(raw.decode(errors="replace"))]
+def kept_replies(ledger: Ledger) -> Iterator[tuple[int, str, str]]:
+    """Each one's row, its order's key and its text."""
+    for row, key, raw in ledger.rows("SELECT rowid, order_id, raw FROM replies"):
+        yield row, key, raw.decode(errors="replace")
 
 
-def delete_records(ledger: Ledger, records: np.ndarray, marks: pa.Table, replies: list[int]) -> None:
+def delete_records(ledger: Ledger, records: np.ndarray, marks: pa.Table, replies: Mapping[int, str]) -> None:
     """Delete every row that has one of their numbers, and the notes of their orders. The charges stay.
 
-    Their bytes go when the ledger is next opened for writing.
+    Their bytes go when the ledger is next opened for writing. `replies` has what is left of each that held them.
     """
     given, mine = pa.table({"record": records}), "record IN (FROM given)"
     noted = sorted(orders_with(ledger, records))
@@ -41,7 +41,10 @@ def delete_records(ledger: Ledger, records: np.ndarray, marks: pa.Table, replies
         ledger.execute_on(given, f"DELETE FROM {quoted(name)} WHERE {mine}")
     ledger.execute_on(given, f"UPDATE deliveries SET outcome = {Outcome.ERASED:d} WHERE {mine}")
     ledger.rows("UPDATE order_changes SET note = ? WHERE note != '' AND number IN ?::BIGINT[]", ERASED_TEXT, noted)
-    ledger.rows("DELETE FROM replies WHERE rowid IN ?::BIGINT[]", replies)
+    for row, rest in replies.items():
+        if rest:
+            ledger.rows("INSERT INTO replies SELECT order_id, ? FROM replies WHERE rowid = ?", rest.encode(), row)
+    ledger.rows("DELETE FROM replies WHERE rowid IN ?::BIGINT[]", list(replies))
     ledger.execute_on(marks, "INSERT INTO erased BY NAME FROM given")
     may_quote = json.dumps({"quote": None, "labellers": None})
     ledger.rows("UPDATE runs SET final_at = NULL, detail = json_merge_patch(detail, ?)", may_quote)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from acquire.ledger.facts import Facts, OrderRow
@@ -25,7 +26,8 @@ class LocalTotal(NamedTuple):
 
 
 class SentLog:
-    """Each line is an order as it was sent or as it ended, or the totals of what is bought with nothing sent.
+    """Each line is an order as it was sent or as it ended, the totals of what is bought with nothing sent, or the
+    time of an erasure.
 
     It may be deleted; only this protection goes with it.
     """
@@ -46,12 +48,22 @@ class SentLog:
     def totals(self) -> dict[str, LocalTotal]:
         """The most that each account has come to."""
         found: dict[str, LocalTotal] = {}
-        for totals, *rest in self._lines():
-            if not rest:
+        for totals, *_ in self._lines():
+            if isinstance(totals, dict):
                 found |= {
                     name: max(LocalTotal(*total), found.get(name, LocalTotal())) for name, total in totals.items()
                 }
         return found
+
+    def add_erasure(self, began: datetime) -> None:
+        self._append(began.isoformat())
+
+    def lacking_erasure(self) -> datetime | None:
+        """The time of the last erasure, if this copy of the ledger is older."""
+        times = [datetime.fromisoformat(cell) for cell, *rest in self._lines() if isinstance(cell, str) and not rest]
+        if not times or any(event.event == "erased" and event.happened_at >= times[-1] for event in self.facts.events):
+            return None
+        return times[-1]
 
     def replace_cursors(self, cursors: Collection[str], text: str) -> None:
         if not cursors or not self.path.exists():

@@ -1,5 +1,6 @@
 """What labellers have been asked and have answered, as today's campaign file reads it."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +21,9 @@ CLEARED = "(cleared)"  # the answer that stands for a label that the user has ta
 class Answers:
     """The ledger's answers when this was made. Arrays have an entry for each row of `table`, oldest first."""
 
-    def __init__(self, facts: Facts, rules: RecordRules) -> None:
-        self.facts, self.rules, self.table = facts, rules, facts.labels()
+    def __init__(self, facts: Facts, rules: RecordRules, asked_earlier: Mapping[str, list[int]]) -> None:
+        """`asked_earlier` has, by labeller, a record for each answer that an earlier campaign may yet pay for."""
+        self.facts, self.rules, self.table, self.asked_earlier = facts, rules, facts.labels(), asked_earlier
         self.size, requests = facts.next_record, facts.label_requests()
         self._requests = {name: requests[name].to_numpy() for name in requests.column_names}
         self.record, self.order = self.table["record"].to_numpy(), self.table["order"].to_numpy()
@@ -59,6 +61,7 @@ class Answers:
         record, asked, answered, failed = (self._requests[key] for key in ("record", "asked", "answered", "failed"))
         tries = np.bincount(record[is_same & was_fair_try & (answered < asked)], minlength=self.size)
         left = labeller.spec.most_per_record - self.taken(labeller)
+        left -= np.bincount(np.array(self.asked_earlier.get(labeller.name, []), int), minlength=self.size)
         left[tries >= MOST_TRIES] = 0
         left[record[is_same & failed]] = 0
         return left.clip(0)
@@ -73,7 +76,7 @@ class Answers:
         orders, requests, mine = self.facts.orders, self._requests, self._orders_to(labeller)
         if plan is not None:
             mine &= self._of_orders([order.plan == plan for order in orders])
-        is_unsettled = self._of_orders([order.state == "open" or order.is_doubtful for order in orders])
+        is_unsettled = self._of_orders([may_be_paid_in_full(order) for order in orders])
         counts = np.where(is_unsettled, np.maximum(requests["asked"], requests["answered"]), requests["answered"])
         return np.bincount(requests["record"][mine], counts[mine], self.size).astype(np.int64)
 
@@ -110,6 +113,11 @@ def labels_in(
     if labeller.spec.exclude:
         found[:] = None
     return found
+
+
+def may_be_paid_in_full(order: OrderRow) -> bool:
+    """Whether answers that it has not brought may be paid for all the same."""
+    return order.state in ("open", "in_doubt") or (order.state == "settled" and order.paid > order.delivered)
 
 
 def _was_fair_try(order: OrderRow, has_worked: bool) -> bool:

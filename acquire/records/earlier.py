@@ -12,6 +12,7 @@ from acquire.core.errors import InputError
 from acquire.ledger.earlier import in_todays_format
 from acquire.ledger.facts import Facts, Outcome
 from acquire.ledger.record_store import RECORD
+from acquire.records.answers import may_be_paid_in_full
 from acquire.records.columns import MEDIA, with_column
 from acquire.records.erased import delivered_hashes, identity_hashes, new_marks, renamed
 from acquire.records.rules import RecordRules, SourceRules
@@ -42,7 +43,8 @@ class EarlierCampaign:
             self.todays_names = same_sources(stored.history, rules)
             self.own_numbering = {*stored.rules.identity.scoped.values()} & {*stored.rules.sources}
             self.rows = self._read_rows(stored)
-            self.answers, self.erased = _bought_answers(stored), self._as_todays(facts.erased())
+            self.answers, self.unanswered = _bought_answers(stored), _unanswered(stored)
+            self.erased = self._as_todays(facts.erased())
             self.owned, self.validation = (
                 [self._with_media(ledger.table(f"FROM {name}"))] if ledger.has_table(name) else []
                 for name in ("owned", "validation")
@@ -121,6 +123,16 @@ def _bought_answers(stored: StoredRecords) -> pa.Table:
     names = pa.array([order.source for order in orders], pa.string()).take(answers.order)
     is_named = np.array([order.source == order.origin for order in orders], bool)[answers.order]
     return answers.table.append_column("labeller", names).filter(is_named & answers.is_for_todays_label)
+
+
+def _unanswered(stored: StoredRecords) -> pa.Table:
+    """How many answers are `lacking` from its orders that are open or in doubt, by record and labeller."""
+    orders, label, requests = stored.facts.orders, stored.rules.data.label, stored.facts.label_requests()
+    is_unsettled = [may_be_paid_in_full(each) and each.label_column == label for each in orders]
+    numbers, lacking = requests["order"].to_numpy(), requests["asked"].to_numpy() - requests["answered"].to_numpy()
+    names = pa.array([order.source for order in orders], pa.string()).take(numbers)
+    table = pa.table({"record": requests["record"], "labeller": names, "lacking": lacking})
+    return table.filter(np.array(is_unsettled, bool)[numbers] & (lacking > 0))
 
 
 def _for_reading(today: CampaignFile, facts: Facts) -> CampaignFile:

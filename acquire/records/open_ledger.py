@@ -126,21 +126,20 @@ class OpenLedger:
                 f"This ledger is an older copy. Up to {self.spec.show(from_nanos(self.unbooked))} has been spent "
                 "since, which counts as committed until `acquire run` books it."
             )
+        if erased_at := SentLog(self.facts).lacking_erasure():
+            notes.append(f"This ledger is older than the erasure of {erased_at:%Y-%m-%d %H:%M} UTC. Repeat that.")
         return list(dict.fromkeys([*notes, *self.view.owned.predecessors.notes()]))
 
     def _reload(self) -> None:
         self.journal.commit()
         self.view.stored.reload()
         if self._has_answers_to_carry():
-            if carry_answers(self.view, self.journal, self.version.version, self._carried_to):
-                self.journal.commit()
-                self.view.stored.reload()
-                self.view.is_behind = True
+            carry_answers(self.view, self.journal, self.version.version, self._carried_to)
             self._carried_to = self.facts.next_record
         self._read_at = self._progress()
 
     def _has_answers_to_carry(self) -> bool:
-        has_answers = any(len(earlier.answers) for earlier in self.view.owned.predecessors)
+        has_answers = any(len(earlier.answers) or len(earlier.unanswered) for earlier in self.view.owned.predecessors)
         has_new_records = self._carried_to < self.facts.next_record
         return has_answers and has_new_records and (self.is_buying or self.facts.ledger.is_in_memory)
 

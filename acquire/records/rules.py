@@ -234,9 +234,8 @@ class RecordRules:
             table = columns.with_column(table, self.data.media, pa.array(paths, pa.string()))
         if source.withholds_labels:
             table = table.rename_columns([WITHHELD if name == self.data.label else name for name in table.column_names])
-        elif self.data.tags and self.data.listed_classes and self.data.label in table.column_names:
-            tags = self.data.listed_classes.as_lists(table[self.data.label])
-            table = columns.with_column(table, self.data.label, tags)
+        elif self.data.tags and self.data.listed_classes and (label := self.data.label) and label in table.column_names:
+            table = columns.with_column(table, label, self.data.listed_classes.as_lists(table[label]))
         return table
 
     def has_label(self, table: pa.Table) -> np.ndarray:
@@ -310,7 +309,7 @@ class RecordRules:
     def columns_of(self, group: Group) -> set[str]:
         """Those that decide whether a record is of this group."""
         conditions = [*self.pool_rules.values(), *(each.condition for each in self.all_sets if each.condition)]
-        named: list[str] = next((each.columns for each in conditions if each.sql == group.where), [])
+        named: list[str] = next((list(each.columns) for each in conditions if each.sql == group.where), [])
         return {*group.values, *named}
 
     def sure_to_count(self, group: Group) -> list[int]:

@@ -1,5 +1,6 @@
 """The ledger's records under today's column names and values, with the labels that were bought for them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -38,6 +39,7 @@ class StoredRecords:
         targets = {group.name: target_of(group) for group in self.rules.targets} if self.untargeted else {}
         for order in self.untargeted:
             order.target = targets.get(order.group or "") or target_of(Group(order.group or "", where=order.group))
+        self.asked_earlier: defaultdict[str, list[int]] = defaultdict(list)  # as `Answers` has it
         self.reload()
 
     def reload(self) -> None:
@@ -60,7 +62,7 @@ class StoredRecords:
 
     @cached_property
     def answers(self) -> Answers:
-        return Answers(self.facts, self.rules)
+        return Answers(self.facts, self.rules, self.asked_earlier)
 
     @cached_property
     def labels(self) -> Labels:

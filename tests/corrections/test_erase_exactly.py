@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 
@@ -60,7 +61,7 @@ def some_people(rng, count):
 KILLS = [None, "acquire.ledger.erasure.clear_messages", "acquire.ledger.access.replacing", "shutil.rmtree"]
 
 
-@pytest.mark.parametrize("seed", [2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 19))])
+@pytest.mark.parametrize("seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 19))])
 def test_over_random_tables_connectors_and_kills(project, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     people = some_people(rng, 36)
@@ -144,7 +145,38 @@ def test_a_kept_reply_goes_only_if_it_has_them_and_that_is_confirmed(acme):
     project.invoke("erase", "--where", "id = 900123", code=4)
     assert project.row("SELECT count(*) FROM replies") == (1,)
     assert "Erased 1 kept reply" in project.invoke("erase", "--where", "id = 900123", "--yes").output
-    assert project.row("SELECT count(*) FROM replies") == (0,)
+    assert project.row("SELECT raw FROM replies") == (b'[{"id": 7}]',)
+
+
+def test_other_people_stay_in_a_kept_reply(acme):
+    people = [{"id": 900121, "name": "Al"}, {"id": 900122, "name": "Zyxwv"}, {"id": 900123, "name": "Bo"}]
+    project = acme(f"raise acquire.Malformed('cut short', {json.dumps({'data': people})[:-2]!r})")
+    project.run()
+    Campaign(project.file).erase("id = 900122")
+    assert json.loads(project.row("SELECT raw FROM replies")[0]) == [people[0], people[2]]
+
+
+@pytest.mark.parametrize(
+    "where", [pytest.param("email = 'p3@example.org'", marks=pytest.mark.slow), "speaker = 'spk_0003'"]
+)
+def test_a_person_with_many_records_is_not_bought_again(project, where):
+    rows = [{"id": n, "email": f"p{n % 20}@example.org", "speaker": f"spk_{n % 20:04}"} for n in range(200)]
+    project.write(COUNT % 100 + SHOP, shop_csv=pd.DataFrame(rows)).run()
+    assert Campaign(project.file).erase(where)["notes"] == []
+    project.write(COUNT % 190 + SHOP).run()
+    assert "spk_0003" not in set(project.records().speaker)
+
+
+@pytest.mark.slow
+def test_a_backup_from_before_an_erasure_says_so_until_it_is_repeated(project, people):
+    project.write(COUNT % 3 + SHOP, shop_csv=people[:3]).run()
+    backup = shutil.copy(ledger := project.folder / "campaign.duckdb", project.folder / "backup")
+    (campaign := Campaign(project.file)).erase("id = 1")
+    assert campaign.status()["notes"] == []
+    shutil.copy(backup, ledger)
+    assert "older than the erasure" in campaign.export(project.folder / "out.csv")["warnings"][0]
+    campaign.erase("id = 1")
+    assert campaign.status()["notes"] == []
 
 
 @pytest.mark.parametrize("where", ["email = 'Jo.Doe@example.org'", pytest.param("id = 'A1'", marks=pytest.mark.slow)])
@@ -159,8 +191,8 @@ def test_another_vendor_cannot_sell_them_under_its_own_id(project, where):
 @pytest.mark.slow
 def test_a_value_that_many_share_does_not_stop_others_being_bought(project):
     rows = pd.DataFrame({"id": range(20), "home": ["Canada", "Mexico"] * 10})
-    project.write(COUNT % 20 + SHOP, shop_csv=rows).run()
-    Campaign(project.file).erase("home = 'Canada'")
+    project.write(COUNT % 20 + SHOP + 'data.owned = "mine.csv"', shop_csv=rows, mine_csv="id,home\n99,Mexico\n").run()
+    assert "More records with that home" in Campaign(project.file).erase("home = 'Canada'")["notes"][0]
     assert project.write(shop_csv=rows.assign(id=range(20, 40), home="Canada")).run()["state"] == "met"
 
 

@@ -26,6 +26,9 @@ class Labeller(acquire.Source):
     def fetch(self, order):
         with (self.context.folder / "asked.jsonl").open("a") as log:
             log.writelines(f"{row['id']}\\n" for row in order.records)
+        if (mark := self.context.folder / "times-out").exists():
+            mark.unlink()
+            raise TimeoutError
         return [{"_record": row["_record"], "label": "ab"[row["id"] % 2]} for row in order.records]
 """
 
@@ -41,7 +44,7 @@ def bought(campaign):
     return [serial for (serial,) in campaign.query("SELECT serial FROM records")[1]]
 
 
-@pytest.mark.parametrize("seed", [5, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 24))])
+@pytest.mark.parametrize("seed", [3, 4, 5, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 24))])
 def test_over_random_first_campaigns_nothing_is_paid_for_twice(tmp_path, seed):
     rng = np.random.default_rng(seed)
     ids = [f"{rng.choice(['@', '-', '+', '=', ''])}user{number}" for number in range(600)]
@@ -123,6 +126,7 @@ def test_an_erasure_in_either_campaign_holds_in_the_later_one(first, tmp_path):
     assert "Erase them in that campaign" in second.erase(f"id = {two}")["notes"][0]
     assert second.run(yes=True)["spent"] == "4.00"
     assert not {one, two} & set(second.records(owned=True).id)
+    assert f"person{one}@".encode() not in second.ledger.read_bytes()
 
 
 @pytest.mark.slow
@@ -149,3 +153,27 @@ def test_an_answer_is_not_paid_for_twice(tmp_path, people, name):
     assert second.plan()["cost"] == second.run(yes=True)["spent"] == "15.00"
     asked = (tmp_path / "asked.jsonl").read_text().split()
     assert sorted(map(int, asked)) == sorted(second.records().id)
+
+
+LABELS = "budget = 99\nrequire = [{ count = %d }]\nlabellers.crowd = { %s, price = 1 }\n"
+LABELS += '[data]\nid = "id"\nlabel = "y"\nclasses = ["a", "b"]\nunlabelled = "t.csv"\n'
+CROWD, AFTER = 'type = "v.py:Labeller"', 'after = "campaign.duckdb"'
+
+
+def test_an_answer_that_is_in_doubt_is_not_asked_for_again(tmp_path, people):
+    people[:30].to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "times-out").touch()
+    assert write(tmp_path, LABELS % (5, CROWD)).run(yes=True)["orders_in_doubt"] == 1
+    write(tmp_path, LABELS % (30, CROWD) + AFTER, "second").run(yes=True)
+    assert sorted(map(int, (tmp_path / "asked.jsonl").read_text().split())) == list(range(30))
+
+
+def test_an_erasure_reaches_a_later_campaign_that_has_the_record_already(tmp_path, people):
+    people[:5].to_csv(tmp_path / "t.csv", index=False)
+    (first := write(tmp_path, LABELS % (5, CROWD))).run(yes=True)
+    (second := write(tmp_path, LABELS % (5, CROWD) + AFTER, "second")).run(yes=True)
+    first.erase("email = 'person3@example.org'")
+    assert list(second.records().id) == [0, 1, 2, 4]
+    assert second.run(yes=True)["spent"] == "0.00"
+    assert b"person3@" not in second.ledger.read_bytes()
+    assert len(second.sql("FROM events WHERE event = 'erased'")) == 1

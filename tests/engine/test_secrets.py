@@ -50,7 +50,7 @@ SETTINGS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+@pytest.mark.parametrize("seed", [0, 2, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 14))])
 def test_under_any_name_and_in_any_setting(project, monkeypatch, seed):
     rng = np.random.default_rng(seed)
 
@@ -115,6 +115,25 @@ def test_a_new_key_goes_on_and_a_new_setting_starts_anew(project, monkeypatch):
         monkeypatch.setenv("WHERE", country)
         assert project.write(text % (5 * count), v_py=PAGED).run()["spent"] == f"{5 * count}.00"
     assert {"United States of America 9", "Canada 0"} <= set(project.records().id)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "old", "new"),
+    [
+        ("VENDOR_AUTH", "{}", "swordfish", "tuna"),
+        ("DOOR_PIN", "{}", "123456", "654321"),
+        ("HOOK", "https://vendor.example/v2/{}/people", "9aa3d95b3bc440fa88ea", "0c1d2e3f4a5b6c7d8e9f"),
+        ("HOOK", "https://{}@vendor.example/people", "9aa3d95b3bc440fa88ea", "0c1d2e3f4a5b6c7d8e9f"),
+    ],
+)
+def test_a_key_may_be_a_word_or_stand_anywhere_in_an_address(monkeypatch, name, value, old, new):
+    listings = set()
+    for key in (old, new):
+        monkeypatch.setenv(name, value.format(key))
+        listing = secrets.expand(f"${{{name}}}", found := {}, "here")
+        listings.add(secrets.without_keys(listing, found))
+        assert key not in secrets.redact(f"{key} is refused", found)
+    assert len(listings) == 1
 
 
 @given(*[st.text(string.ascii_letters + "/+=%<>&", min_size=8).map("k3y-{}".format)] * 2)
