@@ -41,8 +41,8 @@ def status_text(status: dict[str, Any]) -> str:
             [(g["group"], f"{g['have']:,.0f}", f"{g['need']:,} {g.get('unit', '')}".strip()) for g in groups],
         ),
         _table(
-            ["Pool", "Records", "Used" * bool(used_of)],
-            [(pool, f"{have:,}", f"{used_of.get(pool, 0):,}" * bool(used_of)) for pool, have in pools.items()],
+            ["Pool", "Records", "Used" if used_of else ""],
+            [(pool, f"{have:,}", f"{used_of.get(pool, 0):,}" if used_of else "") for pool, have in pools.items()],
         ),
         _table(
             ["Source", *(key.replace("_", " ").capitalize() for key in counts), "Spent"],
@@ -79,7 +79,7 @@ def quote_text(quote: dict[str, Any], brief: bool = False) -> str:
             each["round"],
             words.purchase(each),
             roughly(each["cost"]),
-            words.chance(each["chance"]) * (quote["chance"] is not None),
+            "" if quote["chance"] is None else words.chance(each["chance"]),
         )
         for each in quote.get("rounds", ())
     ]
@@ -107,7 +107,7 @@ def quote_text(quote: dict[str, Any], brief: bool = False) -> str:
             [*(("Labeller", "Answers") if quote["action"] == "label" else ("Source", "Queries")), "Spend", ""], sources
         ),
         _table(
-            ["Round", "Buy, if still needed", "Cost", "Met by then" * (quote["chance"] is not None)],
+            ["Round", "Buy, if still needed", "Cost", "" if quote["chance"] is None else "Met by then"],
             rounds if len(rounds) > 1 else [],
             left=2,
         ),
@@ -133,10 +133,9 @@ def _headline(quote: dict[str, Any]) -> list[str]:
     roughly = words.Amounts(quote).roughly
     likely = f"{roughly(quote['cost_low'])} to {roughly(quote['cost_high'])}"
     if quote["action"] == "none":
-        return [
-            "Nothing would be bought." if quote["short"] else "Nothing needs buying: the goal is met.",
-            quote["reason"] * (not quote["short"]),
-        ]
+        if quote["short"]:
+            return ["Nothing would be bought."]
+        return ["Nothing needs buying: the goal is met.", quote["reason"]]
     if quote["action"] == "measure":
         return [
             f"Train on {counted(len(quote['trainings']), 'subset')} first: {roughly(quote['cost'])}.",
@@ -151,7 +150,8 @@ def _headline(quote: dict[str, Any]) -> list[str]:
         if quote["chance"] is not None:
             lines.append(f"Chance of meeting the target within the budget: {words.chance(quote['chance'])}.")
         return lines
-    lead = f"Buy {'a pilot of ' * (quote['action'] == 'pilot')}{words.purchase(quote)}"
+    verb = "Buy a pilot of" if quote["action"] == "pilot" else "Buy"
+    lead = f"{verb} {words.purchase(quote)}"
     if quote["cost"] is None:
         return [
             f"{lead}: at least {roughly(quote['cost_low'])}. The first records will show the real cost.",
@@ -167,7 +167,8 @@ def _headline(quote: dict[str, Any]) -> list[str]:
     lines = [f"{lead} now: {roughly(quote['cost_now'])}."]
     if quote["chance"] is not None:
         goals = [f"{quote['target']:g} {quote['metric']}"] if quote["target"] is not None else []
-        goals += ["every group's target"] * bool(quote["group_scores"])
+        if quote["group_scores"]:
+            goals.append("every group's target")
         within = f"within {counted(quote['rounds_left'], 'round')}" if quote["rounds_left"] else "within the budget"
         lines.append(
             f"Chance of {' and '.join(goals)} {within}: {words.chance(quote['chance'])}. Likely total: {likely}."
@@ -188,7 +189,7 @@ def _offer(source: dict[str, Any]) -> str:
 
 
 def _table(header: list[str], rows: list[tuple[Any, ...]], left: int = 1) -> list[str]:
-    rest = [f"and {len(rows) - MOST_ROWS:,} more; --json gives them all"] * (len(rows) > MOST_ROWS)
+    rest = [f"and {len(rows) - MOST_ROWS:,} more; --json gives them all"] if len(rows) > MOST_ROWS else []
     return [table(header, rows[:MOST_ROWS], left), *rest] if rows else []
 
 

@@ -155,6 +155,9 @@ class Loop:
         if not self.approval.covers(cost := sum(order.worst_case for order in orders)):
             if self.approval.is_fixed and (smaller := self.orders.cut_down(orders[0], self.approval.left)):
                 orders = [smaller]
+            elif self.orders.calls:  # they may free money, and must not stay unbooked while a person thinks it over
+                self.orders.finish_calls()
+                return None
             else:
                 self.run_log.commit()
                 with self.ctrl_c.at_once():

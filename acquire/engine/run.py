@@ -229,16 +229,17 @@ class _Run:
         goal_now = partial(found.goal_after_upkeep, options.pilot)
         loop = Loop(found.market, found.sellers, goal_now, found.scorer, run_log, options, self.approval)
 
-        def sum_up_labels() -> None:
+        def sum_up() -> None:
+            """Before the run lets go of the ledger, for good or while it waits."""
+            clear_resent(opened, first_record, run_log.say)
             if found.labels:
                 run_log.note_labels(found.labels.keep_findings())
 
-        loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed, sum_up_labels)
+        loop.orders.rest = partial(self.waiting.rest, opened, loop.ctrl_c.pressed, sum_up)
         try:
             stop = loop.run()
-            clear_resent(opened, first_record, run_log.say)
             log_local_spend(opened)
-            sum_up_labels()
+            sum_up()
             return run_log.finish(stop)
         except KeyboardInterrupt:  # it may have come in the middle of booking something
             run_log.abandon(CTRL_C_MESSAGE)
@@ -247,7 +248,7 @@ class _Run:
             loop.orders.finish_calls()
             log_local_spend(opened)
             with suppress(AcquireError):  # it may be the same again
-                sum_up_labels()
+                sum_up()
             run_log.finish(Stop(StopReason.INTERRUPTED, f"The last run stopped: {error}"))
             raise
 

@@ -76,7 +76,7 @@ class Journal:
         """A new row, or one that has changed."""
         if isinstance(row, TrainingRow):
             self.facts.trainings[row.training] = row
-        elif not any(row is each for each in getattr(self.facts, TABLES[type(row)])[-1:]):
+        elif not any(row is each for each in reversed(getattr(self.facts, TABLES[type(row)]))):
             getattr(self.facts, TABLES[type(row)]).append(row)
         cells = [
             json.dumps(cell) if name in JSON_FIELDS and cell is not None else cell for name, cell in vars(row).items()

@@ -57,10 +57,11 @@ def _by_option(seller: Seller, orders: list[OrderRow], opened: OpenLedger) -> di
     for order in orders:
         if order.target or not order.group:
             by_target[order.target].append(order)
-    return {_option_of(seller, its[0], opened): its for its in by_target.values()}
+    return {option_of(seller, its[0], opened): its for its in by_target.values()}
 
 
-def _option_of(seller: Seller, order: OrderRow, opened: OpenLedger) -> OrderOption:
+def option_of(seller: Seller, order: OrderRow, opened: OpenLedger) -> OrderOption:
+    """How an order was placed. The ledger keeps its group's values, but not the test of which rows fit them."""
     if order.lines:
         return seller.lined
     if not order.target or not isinstance(seller, LiveSource):

@@ -1,4 +1,4 @@
-"""Puts a row that its vendor has corrected in the place of the old one. It is not paid for again."""
+"""Puts a row that its vendor has corrected in the place of the old one. It is paid for once in all."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from acquire.core import values
 from acquire.core.hashing import hash_column
+from acquire.core.money import to_nanos
 from acquire.core.terminal import counted
 from acquire.engine.orders.masking import masked_records
 from acquire.ledger.facts import OrderRow, Outcome, is_rejected
@@ -43,15 +44,31 @@ def take_corrections(order: OrderRow, records: Records, opened: OpenLedger, say:
         is_corrected &= _hashes(new, CONTENT) != 0
     ids = [rules.identity.ids(rules.rename_and_map(table, source)) for table in (old, new)]
     is_corrected &= ids[0] == ids[1]
+    is_affordable = _is_affordable(order, numbers[rows][is_corrected], opened)
+    if not is_affordable.all() and order.state != "open":  # an open order is looked at again at each poll
+        left = counted(int(np.count_nonzero(~is_affordable)), "correction")
+        say(f"The budget or the cap cannot pay for {left} to order {order.order_id}. Raise it to take them.")
+    is_corrected[is_corrected] = is_affordable
     if len(corrected := numbers[rows][is_corrected]):
         opened.journal.replace_records(order.origin, corrected, new.filter(is_corrected))
         put_right = [record for record in corrected.tolist() if record in opened.facts.rejected]
         opened.journal.review(put_right, [None] * len(put_right))
         opened.journal.event(opened.version.version, order.source, None, "corrected", order.order_id)
         opened.view.is_behind = True
+        opened.catch_up()  # which takes back their refunds, before other corrections count on that money
         opened.facts.runs[-1].final_at = None
         opened.journal.save(opened.facts.runs[-1])
         say(f"{order.source} has corrected {counted(len(corrected), 'record')} of order {order.order_id}.")
+
+
+def _is_affordable(order: OrderRow, records: np.ndarray, opened: OpenLedger) -> np.ndarray:
+    """A record that was refunded costs its price again once it is put right, and that money may have been spent."""
+    if "rejected" not in order.prices.refunds or not len(records):
+        return np.ones(len(records), bool)
+    accounts, cap = opened.accounts, opened.view.rules.sources[order.origin].spec.cap
+    money = min(accounts.left, accounts.allowance(order.source, None if cap is None else to_nanos(cap)))
+    costs = np.where(is_rejected(opened.view.stored.outcome[records]), opened.facts.by_record("nanos")[records], 0)
+    return (costs == 0) | (costs.cumsum() <= money)
 
 
 def _cells_differ(old: pa.Table, new: pa.Table, source: SourceRules, rules: RecordRules) -> np.ndarray:

@@ -29,6 +29,7 @@ from acquire.records.rules import target_of
 from acquire.sources.base import Delivery, Order
 from acquire.vendors.connect import Sellers
 from acquire.vendors.connector_thread import Answer, Reply
+from acquire.vendors.cursors import option_of
 from acquire.vendors.live_source import OrderOption, Seller
 
 PROMPT = 2.0  # seconds for which a reply is worth waiting before the other sources go on
@@ -160,11 +161,11 @@ class OrderDispatcher:
     def finish_calls(self) -> None:
         """Settle the calls that are under way, since their replies may not be had again."""
         while self.calls:
-            self._collect(GLANCE)
+            self._collect(GLANCE, polls_again=False)
 
     def receive(self) -> list[Receipt]:
         """Poll what is due, settle the replies that have come, and return what has arrived since the last call."""
-        self._collect(0)
+        self._collect(0, polls_again=True)
         receipts, self.receiver.receipts, self.last_seen = self.receiver.receipts, [], self._state()
         return receipts
 
@@ -190,7 +191,7 @@ class OrderDispatcher:
                 return False
             if for_slow and not self.calls and (seconds := self._seconds_to_spare()) > SHORTEST_REST:
                 self.rest(seconds)
-            self._collect(GLANCE)
+            self._collect(GLANCE, polls_again=for_slow)
         self.last_seen = state
         return True
 
@@ -207,9 +208,11 @@ class OrderDispatcher:
         orders = [(order.number, order.delivered, order.ticket) for order in self.options]
         return orders, self.awaits_reply(), [source.pause > 0 for source in self.sellers.connected]
 
-    def _collect(self, timeout: float) -> None:
+    def _collect(self, timeout: float, polls_again: bool) -> None:
+        """Unless it `polls_again`, the calls come to an end, even if a round of polls takes longer than their gap."""
         for order, poll in self.polls.items():
-            is_due = time.monotonic() >= poll.due and not (poll.gap and self.options[order].source.pause)
+            may_ask = not poll.gap or (polls_again and not self.options[order].source.pause)
+            is_due = may_ask and time.monotonic() >= poll.due
             if is_due and order not in self.calls and not self.stop.is_set():
                 self._call(order, again=True)
         if timeout:  # a kill while it waits must lose nothing
@@ -359,7 +362,7 @@ class OrderDispatcher:
 
     def _option_of(self, order: OrderRow, source: Seller) -> OrderOption:
         """An order whose group or listing the campaign no longer names is collected all the same."""
+        if order.listing in (None, source.listing):
+            return option_of(source, order, self.opened)
         group = order.asked_for[0] if order.target and not order.lines else None
-        if order.listing not in (None, source.listing):
-            return OrderOption(source, group, has_lines=bool(order.lines))
-        return source.lined if order.lines else source.option_for(group)
+        return OrderOption(source, group, has_lines=bool(order.lines))
