@@ -12,6 +12,7 @@ from acquire.sources.sql import Sql
 from tests.engine import agencies
 
 
+@pytest.mark.slow
 def test_calls_under_way_are_booked_before_a_question(tmp_path, monkeypatch):
     monkeypatch.setattr("acquire.engine.orders.dispatcher.PROMPT", 0.02)
 
