@@ -8,7 +8,7 @@ import acquire
 
 @pytest.fixture
 def team(small_team):
-    return small_team.hurried(2)
+    return small_team.hurried(1)
 
 
 def test_an_expert_that_takes_an_llms_place_does_not_take_over_its_answers(team):
@@ -25,7 +25,7 @@ def test_a_sources_own_labeller_that_moves_to_labellers_is_not_asked_again(team,
     team.table.to_csv(path := team.folder / "tickets.csv", index=False)
     shop, data = {"path": str(path), "kind": "unlabelled", "price": 0}, team.terms["data"]
     del data["unlabelled"]
-    later = team.terms | {"labellers": {"llm": team.terms["labellers"]["llm"]}}
+    later = team.hurried(3).terms | {"labellers": {"llm": team.terms["labellers"]["llm"]}}
     team.terms = {"budget": 1, "data": data, "require": [{"count": 60}], "labellers": {}}
     team.terms["sources"] = {"shop": shop | {"label_price": 0.002, "labeller": {"type": team.llm}}}
     team.run()

@@ -26,12 +26,14 @@ def test_it_buys_its_own_validation_labels_and_exports_the_training_set(team):
     assert (status["state"], status["score"] > 0.85) == ("met", True)
 
 
+@pytest.mark.slow
 def test_it_stops_at_a_target(team):
     team.terms |= {"goal": {"metric": "accuracy", "target": 0.85}, "budget": 100}
     status = team.run()
     assert (status["state"], status["score"] >= 0.85, float(status["spent"]) < 50) == ("met", True, True)
 
 
+@pytest.mark.slow
 def test_a_validation_file_is_used_where_there_is_one(team):
     team.hurried()
     team.terms["data"] |= {
@@ -42,6 +44,7 @@ def test_a_validation_file_is_used_where_there_is_one(team):
     assert ("validation" in status, status["score"] > 0.85) == (False, True)
 
 
+@pytest.mark.slow
 def test_it_works_beside_a_vendor(team):
     team.hurried(4)
     team.terms["data"]["unlabelled"] = team.table[:150]

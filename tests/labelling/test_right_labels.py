@@ -33,7 +33,8 @@ def test_a_target_is_met_on_a_blind_audit_for_less_than_the_expert_alone(team):
 
 
 def test_a_target_beyond_the_budget_ends_short_and_says_what_finishing_would_cost(team):
-    team.terms |= {"budget": 4, "goal": {"metric": "right_labels", "target": 0.99}}
+    team.hurried(5)
+    team.terms["budget"], team.terms["goal"]["target"] = 4, 0.99
     status = team.run()
     assert (status["state"], float(status["cost_to_finish"]) > 4) == ("short", True)
     assert len(team.campaign.records()) == len(team.table)
@@ -48,6 +49,7 @@ def test_with_no_trusted_labeller_it_labels_and_says_what_it_cannot_know(team):
 
 
 def test_the_scorecard_finds_the_worker_who_guesses(team):
+    team.hurried()
     del team.terms["labellers"]["llm"]
     team.terms["budget"] = 80
     cards = {card["labeller"]: card for card in team.run()["labellers"]}
@@ -137,6 +139,7 @@ def test_labels_that_the_records_have_already_are_kept_and_cost_nothing(team):
     assert all(record["id"] >= 100 and "intent" not in record for record in team.expert.seen)
 
 
+@pytest.mark.slow
 def test_records_that_are_added_are_labelled_too(team):
     team.hurried()
     team.terms["data"]["unlabelled"] = team.table[:300]
@@ -172,6 +175,7 @@ def test_numbers_take_the_most_trusted_answer(team):
 
 
 def test_a_vendors_labels_are_checked_and_the_wrong_ones_put_right(team):
+    team.hurried()
     sold = np.where(team.table.id % 4, team.truth, np.roll(team.truth, 1))
     del team.terms["data"]["unlabelled"]
     team.terms |= {"require": [{"count": 400}], "budget": 44}
@@ -209,7 +213,7 @@ def test_a_mistake_gets_one_message_and_costs_nothing(team, change, message):
     assert not team.llm.asked
 
 
-@pytest.mark.parametrize("has_id", [True, False])
+@pytest.mark.parametrize("has_id", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_ledger_follows_edits_to_the_file_and_pays_for_no_record_again(team, has_id):
     team.hurried(1)
     if not has_id:
