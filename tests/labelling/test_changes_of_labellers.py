@@ -40,6 +40,7 @@ def test_a_sources_own_labeller_that_moves_to_labellers_is_not_asked_again(team,
 
 
 def test_a_labeller_that_only_fails_is_tried_on_few_records(team):
+    team.hurried()
     team.llm.fault, team.llm.idempotent = RuntimeError("boom"), False
     team.terms["labellers"]["llm"]["patience"] = 0
     status = team.campaign.run(yes=True)
@@ -68,6 +69,8 @@ def test_values_map_each_of_several_tags(team):
 
 
 def test_the_labels_so_far_can_be_exported_after_a_wait_for_people_is_given_up(team, monkeypatch):
+    team.hurried()
+
     def interrupt(ledger, wait):
         raise KeyboardInterrupt
 
@@ -129,3 +132,18 @@ def test_records_that_were_looked_at_and_not_chosen_for_a_label_are_not_exported
     team.run()
     labels = team.campaign.records().intent
     assert (labels.notna().all(), 0 < len(labels) < len(team.campaign.records(all=True))) == (True, True)
+
+
+@pytest.mark.parametrize(("billed", "state"), [(0, "met"), (5, "short")])
+def test_records_in_a_lost_order_are_asked_about_again_only_if_it_was_not_billed(team, billed, state):
+    del team.terms["goal"]
+    team.terms["data"]["unlabelled"], team.terms["require"] = team.table[:10], [{"count": 10}]
+    team.terms["labellers"] = {"expert": team.terms["labellers"]["expert"] | {"patience": 0, "min_order": 10}}
+    team.expert.fault, team.expert.idempotent = TimeoutError(), False
+    assert "10 labels are in orders in doubt" in team.campaign.run(yes=True)["reason"]
+    team.expert.fault = None
+    team.campaign.reconcile(
+        team.campaign.sql(f"SELECT order_id, {billed} AS amount FROM orders WHERE state = 'in_doubt'")
+    )
+    status = team.campaign.run(yes=True)
+    assert (status["state"], status["spent"]) == (state, "5.00")

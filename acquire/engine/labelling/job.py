@@ -15,6 +15,7 @@ from acquire.engine.steps import ScoreStanding
 from acquire.records.view import View
 from acquire.strategies import labels
 from acquire.strategies.labels import NO_LABEL, Purpose, Share
+from acquire.strategies.labels.basket import waits_left
 
 BY_MODEL = "model"  # who made a label that no labeller gave
 DEFAULT_RISK = 0.1
@@ -68,10 +69,15 @@ class LabelJob:
 
     def round_within(self, money: float) -> labels.Round:
         """The next round, as if only this much more could be spent."""
-        return self.round if self.job.spent + money >= self.job.budget else self.round_with(money)
-
-    def round_with(self, money: float) -> labels.Round:
+        if self.job.spent + money >= self.job.budget:
+            return self.round
         return labels.next_round(replace(self.job, budget=self.job.spent + money), self.spec.strategy.consensus)
+
+    def round_after_raise(self, money: float) -> labels.Round:
+        """The next round, if the budget were raised to leave this much. That would bring waits of its own."""
+        waits = self.job.most_waits - waits_left(self.job) + (self.goal.rounds or MOST_WAITS)
+        raised = replace(self.job, budget=self.job.spent + money, most_waits=waits)
+        return labels.next_round(raised, self.spec.strategy.consensus)
 
     @property
     def is_met(self) -> bool:

@@ -55,7 +55,7 @@ class RightLabelsGoal(LabelGoal):
 
     def _short_of_money(self) -> Step:
         job, message = self.job, "The budget is spent, and the target is not proved."
-        further = job.round_with(2 * job.job.size * max(each.price for each in job.job.labellers))
+        further = job.round_after_raise(2 * job.job.size * max(each.price for each in job.job.labellers))
         if further.verdict != "ask":
             return self.stop(StopReason.BUDGET, message)
         cost, show = further.cost_to_finish, self.snapshot.spec.show
