@@ -17,6 +17,7 @@ DEVIATIONS = (
 )
 HINDSIGHT = 1  # standard deviations that the scenarios save by knowing the luck beforehand
 REPLANNING = 0.03  # of what is drawn blind: the least on each side of the range
+TOWARD_IDEAL = 0.7  # how far the range reaches toward an untried seller that sends just what is needed
 USELESS = 0.15  # the chance that an untried seller adds nothing
 UNTRIED_LIKENESS = 2  # the gamma shape of an untried seller's share of a quota, about the usual one
 
@@ -36,9 +37,24 @@ def forecast(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int = 0) -
     high = max(cost + (DEVIATIONS + HINDSIGHT) * deviation, float(costs.max()))
     if deviation:  # a buyer who plans again and again does a little better or worse than any one plan
         low, high = min(low, cost - REPLANNING * blind_spend), max(high, cost + REPLANNING * blind_spend)
+    if (best := _with_ideal_untried(quotas, sellers, plan)) < low:
+        low -= TOWARD_IDEAL * (low - best)
     if (fallback := _without_untried(quotas, sellers, plan)) > cost:
         cost, high = cost + USELESS * (fallback - cost), max(high, fallback)
     return Forecast(cost, low, high + _for_rejections(sellers, plan))
+
+
+def _with_ideal_untried(quotas: Quotas, sellers: list[Seller], plan: Plan) -> float:
+    """The cost if untried sellers send the cells as they are needed. Scenarios, which draw each by itself, miss that."""
+    is_untried = [seller.shares is not None and not seller.evidence and seller.supply > 0 for seller in sellers]
+    if not any(is_untried) or quotas.members.nnz > len(quotas.held):  # crossed cells are drawn by their margins
+        return math.inf
+    needed, ideal = plan.used / np.bincount(quotas.family, plan.used).clip(1e-9)[quotas.family], []
+    for seller, untried in zip(sellers, is_untried, strict=True):
+        if untried and seller.shares is not None:
+            seller = replace(seller, shares=needed * np.bincount(quotas.family, seller.shares)[quotas.family])
+        ideal.append(seller)
+    return cheapest(quotas, ideal).cost
 
 
 def _without_untried(quotas: Quotas, sellers: list[Seller], plan: Plan) -> float:

@@ -26,11 +26,11 @@ def learnt_shares(
     shares = (hits + 1) / (records + 1 / usual)  # as if it had first sent one record of each, at the usual rate
     for start, columns in grids:
         mine = slice(start, start + len(columns[0]))
-        margins = [np.bincount(places, shares[mine])[places] / shares[mine].sum() for places in columns]
-        product = np.prod(margins, axis=0)
-        if product.sum() > 1 - 1e-9:  # the grid is whole
+        rough = (hits[mine] + len(columns[0]) * usual[mine]) / (records + len(columns[0]))
+        product = np.prod([np.bincount(places, rough)[places] / rough.sum() for places in columns], axis=0)
+        if product.sum() > 1 - 1e-9:  # the grid is whole, so its margins say more of a rare cell than its own records
             weight = INDEPENDENCE * len(product)
-            shares[mine] = (records * shares[mine] + weight * product * shares[mine].sum()) / (records + weight)
+            shares[mine] = (hits[mine] + weight * product * rough.sum()) / (records + weight)
     if records > PATIENCE:
         shares[hits == 0] = 0
     due = records * claims

@@ -22,6 +22,7 @@ from acquire.vendors.catalogue import Catalogue
 from acquire.vendors.connect import Sellers
 from acquire.vendors.live_source import LiveLabeller, LiveSource, OrderOption
 
+SMALL_GRID = 200  # cells
 PRIOR_RECORDS = 5  # the weight of a first guess at a share
 
 
@@ -111,7 +112,19 @@ class Market:
         """Whether there is more to decide than which instant source to draw from."""
         sources = [source for source in self.sources if source.name not in closed]
         special = [source for source in sources if source.is_targeted or self.is_slow(source.options[0])]
-        return bool(need.crossings) or any(map(self.source_supply, special))
+        return bool(need.crossings) or any(map(self.source_supply, special)) or self.has_grid_to_learn(need, closed)
+
+    def has_grid_to_learn(self, need: Need, closed: Collection[str]) -> bool:
+        """Whether a source's shares of a grid's cells are unknown, beside sources that are counted.
+
+        The quota planner learns those from the grid's margins, where a sampler would learn each cell by itself.
+        """
+        grids = [each for each in self.rules.sets if sum(len(column.texts) > 1 for column in each.listed) > 1]
+        if not any(need.missing[each.start : each.stop].any() and len(each.groups) <= SMALL_GRID for each in grids):
+            return False
+        sources = [each for each in self.sources if each.name not in closed and self.source_supply(each)]
+        is_counted = [self.is_counted(each) or self.catalogues[each].counts_stock for each in sources]
+        return any(is_counted) and not all(is_counted) and not any(source.labeller for source in sources)
 
     def in_records(self, missing: np.ndarray, caution: float = 1) -> np.ndarray:
         """The records for an amount in units are a guess, which `caution` scales."""

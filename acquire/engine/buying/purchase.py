@@ -1,7 +1,7 @@
 """One `Buy` step under way: orders are chosen until nothing is missing.
 
-The quota planner chooses where margins cross, or where its plan has an agency or a targeted order in it.
-Where records are only bought as they come, from instant sources, a sampler chooses.
+The quota planner chooses where margins cross, where its plan has an agency or a targeted order in it, and where a
+source's shares of a grid are to be learnt. Otherwise a sampler chooses.
 """
 
 from dataclasses import replace

@@ -52,6 +52,7 @@ class QuotaPlan:
             crossed.append(Crossed(held, [*on_sale, on_order], size if held.crossing.by_size else None))
         self.cells = Cells(market.counts, missing, crossed, size)
         self.sellers = [offer.seller(self.cells, missing, offer.source.name not in closed) for offer in self.offers]
+        self.has_grid_to_learn = market.has_grid_to_learn(need, closed)
         self.quotas = self._with_open_orders(self.cells.quotas)
 
     @classmethod
@@ -81,7 +82,8 @@ class QuotaPlan:
     def is_for_sampler(self, plan: Plan) -> bool:
         """Whether it only draws from instant sources, for groups that each have a need of their own."""
         is_targeted = any(counts.any() for counts in plan.targeted)
-        return not (self.cells.crossed or is_targeted or any(source.is_slow for source in self.slow_sources(plan)))
+        waits = any(source.is_slow for source in self.slow_sources(plan))
+        return not (self.cells.crossed or self.has_grid_to_learn or is_targeted or waits)
 
     def has_seen_every_group(self) -> bool:
         """Whether each group that is counted on can be ordered by name, or is known to be on sale."""
