@@ -45,7 +45,7 @@ def forecast(quotas: Quotas, sellers: list[Seller], plan: Plan, seed: int = 0) -
 
 
 def _with_ideal_untried(quotas: Quotas, sellers: list[Seller], plan: Plan) -> float:
-    """The cost if untried sellers send the cells as they are needed. Scenarios, which draw each by itself, miss that."""
+    """The cost if untried sellers send the cells as they are needed. Scenarios draw each alone, and miss that."""
     is_untried = [seller.shares is not None and not seller.evidence and seller.supply > 0 for seller in sellers]
     if not any(is_untried) or quotas.members.nnz > len(quotas.held):  # crossed cells are drawn by their margins
         return math.inf
