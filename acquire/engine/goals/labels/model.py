@@ -26,8 +26,9 @@ class LabelledModelGoal(LabelGoal):
 
     def step_for_labels(self) -> Step:
         step, job = self._toward_the_score(), self.job.job
-        is_met = isinstance(step, Stop) and step.reason is StopReason.MET
-        if is_met and self.snapshot.spec.buys_validation and step.quote and _is_unsure(step.quote.standing):
+        if not isinstance(step, Stop) or step.reason is not StopReason.MET:
+            return step
+        if self.snapshot.spec.buys_validation and step.quote and _is_unsure(step.quote.standing):
             picks = more_validation(job, job.budget - job.spent)
             return self.ask(picks, None) if picks else step
         return step
