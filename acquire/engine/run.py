@@ -259,6 +259,8 @@ def _inputs(found: OpenCampaign) -> dict[str, Any]:
     inputs = found.scorer.scores.fingerprints | {"files": files}
     if encoder := found.scorer.model.encoder:
         inputs["encoder"] = encoder  # with its commit, which later runs keep to
+    if predecessors := list(found.opened.view.owned.predecessors):
+        inputs["earlier"] = [[len(each.answers), len(each.unanswered)] for each in predecessors]
     return inputs
 
 

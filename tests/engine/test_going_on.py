@@ -168,6 +168,20 @@ def test_an_answer_that_is_in_doubt_is_not_asked_for_again(tmp_path, people):
     assert sorted(map(int, (tmp_path / "asked.jsonl").read_text().split())) == list(range(30))
 
 
+@pytest.mark.slow
+def test_answers_that_are_still_out_are_carried_over_when_they_come(tmp_path, people):
+    people[:5].to_csv(tmp_path / "t.csv", index=False)
+    text = LABELS % (5, 'type = "folder", path = "expert", settle = 0')
+    (first := write(tmp_path, text)).run(yes=True)
+    (second := write(tmp_path, text + AFTER, "second")).run(yes=True)
+    (sheet,) = tmp_path.glob("expert/*/to_label.csv")
+    pd.read_csv(sheet).assign(y="a").to_csv(sheet, index=False)
+    first.run(yes=True)
+    for _ in range(2):
+        status = second.run(yes=True)
+        assert (status["state"], status["spent"], len(second.sql("FROM answers"))) == ("met", "0.00", 5)
+
+
 def test_an_erasure_reaches_a_later_campaign_that_has_the_record_already(tmp_path, people):
     people[:5].to_csv(tmp_path / "t.csv", index=False)
     (first := write(tmp_path, LABELS % (5, CROWD))).run(yes=True)
