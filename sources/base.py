@@ -139,6 +139,7 @@ class Context:
     takes_tags: bool = False  # a label is a list of any number of `classes`, and not just one
     campaign: str = ""  # an id that no other campaign has. A "_record" means nothing outside its campaign
     currency: str = "USD"
+    most_per: Mapping[str, int | str] = field(default_factory=dict)  # by column: records, or text such as "20 minutes"
 
 
 class Source:

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acquire.core import values
+from acquire.core.hashing import mix
 from acquire.core.terminal import counted
 from acquire.records.open_ledger import OpenLedger
 from acquire.records.stored import StoredRecords
@@ -13,20 +14,27 @@ from acquire.records.stored import StoredRecords
 def ids_that_differ_by_case(opened: OpenLedger) -> list[str]:
     """A sentence, if the records that count have any."""
     view, names = opened.view, opened.spec.data.id
-    if not names or opened.spec.data.id_case or view.rules.identity.scoped:
+    if not names or opened.spec.data.id_case:
         return []
-    stored, tables = opened.records(), [batch.table for batch in view.owned.batches.values()]
+    stored, identity = opened.records(), view.rules.identity
+    tables = [(owner, batch.table) for owner, batch in view.owned.batches.items()]
     if not _has_text_ids(stored, names) and not any(
-        table.schema.field(name).type == pa.string() for table in tables for name in names if len(table)
+        table.schema.field(name).type == pa.string() for _, table in tables for name in names if len(table)
     ):
         return []
-    tables += [table for _, table in stored.scan(stored.usable, whole=False)]
-    held = values.concat(table.select(names) for table in tables if set(names) <= set(table.column_names))
-    if not len(held):
+    tables += [(source.number, table) for source, table in stored.scan(stored.usable, whole=False)]
+    tables = [(owner, table) for owner, table in tables if set(names) <= set(table.column_names)]
+    if not len(held := values.concat(table.select(names) for _, table in tables)):
         return []
-    keys, first = np.unique(view.rules.identity.ids(held), return_index=True)
-    held = held.take(first[keys != 0])
-    folded = view.rules.identity.ids(pa.table({name: pc.utf8_lower(values.as_text(held[name])) for name in names}))
+    scopes = np.concatenate(
+        [np.full(len(table), owner if owner in identity.scoped else 0, np.uint64) for owner, table in tables]
+    )
+    ids = identity.ids(held)
+    first = np.unique(mix(ids) ^ scopes, return_index=True)[1]
+    first = first[ids[first] != 0]
+    held = held.take(first)
+    folded = identity.ids(pa.table({name: pc.utf8_lower(values.as_text(held[name])) for name in names}))
+    folded = mix(folded) ^ scopes[first]
     order = np.argsort(folded, kind="stable")
     if not len(twice := np.flatnonzero(folded[order][1:] == folded[order][:-1])):
         return []

@@ -11,6 +11,8 @@ from acquire.core import values
 from acquire.core.errors import InputError
 from acquire.core.hashing import hash_column, mix
 
+ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -45,34 +47,31 @@ def subjects_of(table: pa.Table, limits: list[Limit], scope: int) -> np.ndarray:
 
 
 class SubjectTotals:
-    """What has come of each subject. Once one's records pass a limit, none of its later ones counts."""
+    """What counts of each subject. A record that would pass a limit does not count, and uses up none of any."""
 
     def __init__(self, limits: list[Limit]) -> None:
         self.limits = limits
-        self.totals: list[dict[int, float]] = [{} for _ in limits]
+        self.room: list[dict[int, float]] = [{} for _ in limits]  # what is left to each subject that has been seen
 
     def add(
         self, subjects: np.ndarray, sizes: np.ndarray | None, among: np.ndarray, remember: bool = True
     ) -> np.ndarray:
         """Which of the records that `among` marks, taken in their order, are over a limit."""
         is_over = np.zeros(len(subjects), bool)
-        for limit, totals, theirs in zip(self.limits, self.totals, subjects.T, strict=True):
-            distinct, places = np.unique(theirs[among], return_inverse=True)
-            amounts = sizes[among] if limit.by_size and sizes is not None else np.ones(len(places))
-            had = np.array([totals.get(subject, 0) for subject in distinct.tolist()], float)
-            is_over[among] |= had[places] + running_totals(places, amounts) > limit.most * (1 + 1e-9)
-            if remember:
-                totals.update(zip(distinct.tolist(), (had + np.bincount(places, amounts)).tolist(), strict=True))
+        if not self.limits:
+            return is_over
+        rooms = self.room if remember else [dict(room) for room in self.room]
+        amounts = np.ones(subjects.shape)
+        for at, (limit, room) in enumerate(zip(self.limits, rooms, strict=True)):
+            if limit.by_size and sizes is not None:
+                amounts[:, at] = sizes
+            for subject in np.unique(subjects[among, at]).tolist():
+                room.setdefault(subject, limit.most * (1 + ROUNDING))
+        for row in np.flatnonzero(among):
+            claims = list(zip(rooms, subjects[row].tolist(), amounts[row].tolist(), strict=True))
+            if any(amount > room[subject] for room, subject, amount in claims):
+                is_over[row] = True
+            else:
+                for room, subject, amount in claims:
+                    room[subject] -= amount
         return is_over
-
-
-def running_totals(kinds: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """Each amount together with the earlier ones of its kind.
-
-    >>> running_totals(np.array([0, 1, 0]), np.array([2.0, 5.0, 1.0]))
-    array([2., 5., 3.])
-    """
-    order, totals = np.argsort(kinds, kind="stable"), np.empty(len(kinds))
-    running = amounts[order].cumsum()
-    totals[order] = running - (running - amounts[order])[np.searchsorted(kinds[order], kinds[order])]
-    return totals

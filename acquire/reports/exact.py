@@ -4,7 +4,6 @@ import numpy as np
 
 from acquire.records.counts import GroupCounts
 from acquire.records.crossings import CellCounts, Crossing
-from acquire.records.limits import running_totals
 from acquire.strategies.quotas.tables import distinct_cells
 
 ROUNDING = 1e-7  # of an amount in units
@@ -113,6 +112,18 @@ def _for_table(crossing: Crossing, groups: np.ndarray, sizes: np.ndarray | None)
     counted.add(groups, sizes, None)
     chosen, cells = crossing.cells_of(groups)
     amounts = sizes[chosen] if crossing.by_size and sizes is not None else np.ones(len(cells))
-    before = running_totals(distinct_cells(cells)[1], amounts) - amounts
+    before = _running_totals(distinct_cells(cells)[1], amounts) - amounts
     chosen[chosen] = before < counted.fullest()[0].at(cells) - ROUNDING
     return chosen
+
+
+def _running_totals(kinds: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Each amount together with the earlier ones of its kind.
+
+    >>> _running_totals(np.array([0, 1, 0]), np.array([2.0, 5.0, 1.0]))
+    array([2., 5., 3.])
+    """
+    order, totals = np.argsort(kinds, kind="stable"), np.empty(len(kinds))
+    running = amounts[order].cumsum()
+    totals[order] = running - (running - amounts[order])[np.searchsorted(kinds[order], kinds[order])]
+    return totals

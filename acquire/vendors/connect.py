@@ -124,6 +124,7 @@ def open_connector(terms: ConnectorSpec, name: str, opened: OpenLedger, stack: E
             takes_tags=bool(data.tags),
             campaign=opened.facts.ledger.campaign,
             currency=opened.spec.currency,
+            most_per=data.most_per,
         )
         source.open()
         return source

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from acquire.core import values
 from acquire.core.dataset import hash_rows
+from acquire.core.hashing import mix
 from acquire.ledger.facts import REJECTIONS, Outcome, is_usable
 from acquire.records.columns import ROW, without_reserved_names
 from acquire.records.identity import RecordKeys
@@ -54,8 +55,8 @@ class FileStock:
         is_new = (self.owner == NOBODY) & ~off_sale & ~_sold(prints, bought, self.owner == source.number)
         if rules.data.id or rules.data.media:
             is_new[valid] &= ~_repeated(self.keys if valid.all() else self.keys[valid])
-        # Rows that would be over `most_per` are not for sale, so the rest may be bought in any order.
-        is_new &= ~view.subjects.add(subjects, all_sizes, is_new & valid, remember=False)
+        if rules.limits:
+            is_new &= ~self._over_limits(subjects, all_sizes, is_new & valid)
         if file.replace:  # a row that is drawn again is paid for, as in the papers
             self.groups[~is_new] = -1
         else:
@@ -102,6 +103,19 @@ class FileStock:
         for _, table in self.tables(whole=False) if any(each.listed for each in self.view.rules.sets) else ():
             self.view.count_values(table, seen)
         return seen
+
+    def _over_limits(self, subjects: np.ndarray, sizes: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """The rows that `most_per` keeps off sale, so that the rest may be bought in any order.
+
+        A subject's places go to the rows that fit most requirements, and among those by lot, since a file may well
+        list the head of each household first.
+        """
+        fitted = (self.groups >= 0).sum(axis=1)
+        turns, is_over = np.lexsort((mix(self.keys, self.view.spec.seed), -fitted)), np.zeros(len(among), bool)
+        is_over[turns] = self.view.subjects.add(
+            subjects[turns], sizes[turns] if len(sizes) else None, among[turns], remember=False
+        )
+        return is_over
 
     def _bought(self) -> tuple[np.ndarray, list[str] | None]:
         """The fingerprints of bought rows that no id would give away, and the columns that they were made from."""

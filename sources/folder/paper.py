@@ -10,7 +10,7 @@ from acquire.sources.folder.sheet import TO_LABEL, Sheet
 from acquire.sources.labelling import NO_TAGS
 
 FIRST_PART = 20  # records that are asked for early, so that a misunderstanding shows before the rest is made
-LARGE_ORDER = 5 * FIRST_PART
+LARGE_ORDER = 2 * FIRST_PART
 USUAL_NAME = "campaign"  # of a campaign's file, which tells the vendor nothing
 CENT = Decimal("0.01")
 
@@ -38,6 +38,7 @@ class Paper:
             _wanted(order, thing),
             _prices(terms, order.count, thing) if terms else [],
             _fields({"Accepted only if": self.accept, "Licence": self.licence}),
+            _limits(context) if order.records is None else [],
             [self.instructions] if self.instructions else [],
             _how_to_deliver(order, context) if order.records is None else _how_to_label(Sheet(order.records, context)),
             [
@@ -96,6 +97,13 @@ def _prices(terms: Terms, count: int, thing: str) -> list[str]:
     if (likely := (by_size + count * terms.premium + terms.fees).quantize(CENT)) >= terms.total.quantize(CENT):
         return [*lines, f"Total: at most {amount(terms.total)}"]
     return [*lines, f"Total: about {amount(likely)}, and at most {amount(terms.total)}"]
+
+
+def _limits(context: Context) -> list[str]:
+    return [
+        f"At most, for one {column}: {most if isinstance(most, str) else _counted(most, 'record')}"
+        for column, most in context.most_per.items()
+    ]
 
 
 def _how_to_deliver(order: Order, context: Context) -> list[str]:

@@ -27,6 +27,12 @@ def test_other_ids_that_differ_only_in_case_are_named_and_can_be_joined(project)
     assert (status["groups"][0]["have"], status["warnings"]) == (2, [])
 
 
+@pytest.mark.parametrize(("a_csv", "warnings"), [("email\nab12\ncd34\n", 0), ("email\nab12\nAb12\n", 1)])
+def test_ids_that_a_source_numbers_itself_are_compared_within_it(project, a_csv, warnings):
+    project.write(TWO.replace("price = 2", 'price = 2, id_scope = "source"') % 3, a_csv=a_csv, b_csv="email\nAB12\n")
+    assert len(project.run()["warnings"]) == warnings
+
+
 def test_an_age_is_the_same_person_as_the_band_that_holds_it(project, people):
     rows = people[["email", "age"]]
     bands = pd.cut(rows.age, [0, 24, 34, 54, 99], labels=["18-24", "25-34", "35-54", "55+"])
