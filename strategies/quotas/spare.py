@@ -46,4 +46,5 @@ def _chance_short(wanted: Floats, sizes: Floats, good: float, size_variance: flo
     if not size_variance:
         return np.asarray(special.bdtr(np.ceil(wanted - 1e-6) - 1, sizes.astype(np.int64), good))
     scale = 1 - good + size_variance  # of a gamma distribution with the mean and variance of the line's total
-    return np.asarray(special.gammainc(sizes * good / scale, wanted / scale))
+    all_rejected = (1 - good) ** sizes  # which that distribution misses in a line of a record or two
+    return np.asarray(np.maximum(special.gammainc(sizes * good / scale, wanted / scale), all_rejected))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acquire.strategies.quotas.problem import Plan, Quotas, Seller
+from acquire.strategies.quotas.problem import REJECTED_AT_WORST, Plan, Quotas, Seller
 from acquire.strategies.quotas.programme import cheapest
 from acquire.strategies.quotas.spare import with_spare
 from acquire.strategies.samplers.arrays import Counts, Floats
@@ -88,6 +88,8 @@ def agency_orders(
     wait_price, orders = (constants.last_wait_price if is_last else constants.wait_price) * (spent + plan.cost), {}
     for at in np.flatnonzero(plan.billed).tolist():
         seller = sellers[at]
+        if not seller.good_evidence:
+            seller = replace(seller, good=_usual_good(sellers))
         if is_last:
             seller = replace(seller, good=seller.good * (1 - constants.last_rejections * seller.unseen_rejections))
         # What one more order would cost, in this seller's records. The needed records come before any spare.
@@ -96,6 +98,15 @@ def agency_orders(
         blind = _slow_blind_order(seller, plan, at, another_order, constants)
         orders[at] = Orders(blind, _lines(seller, plan.targeted[at] * sellers[at].good, another_order))
     return orders
+
+
+def _usual_good(sellers: list[Seller]) -> float:
+    """The share that counts of an untried agency's records: that of the others which are still asked, within reason."""
+    tried = [seller for seller in sellers if seller.supply and 0 < seller.good_evidence < math.inf]
+    if not tried:
+        return 1
+    good = np.average([seller.good for seller in tried], weights=[seller.good_evidence for seller in tried])
+    return max(float(good), 1 - REJECTED_AT_WORST)
 
 
 def _lines(seller: Seller, wanted: Floats, wait_price: float) -> Counts:

@@ -98,6 +98,17 @@ def test_a_smallest_order_is_spread_over_the_cells_that_need_it():
     assert order.targeted.tolist() == [445, 200, 200, 100, 15, 0]
 
 
+@pytest.mark.parametrize(("supply", "least", "most"), [(math.inf, 65, 90), (0, 60, 60)])
+def test_an_untried_agency_gets_spares_for_what_was_rejected_of_one_that_is_still_asked(supply, least, most):
+    tried, untried = agency(2, good=0.9, good_evidence=500, supply=supply), agency(1, good_evidence=0)
+    orders = agency_orders(Quotas.apart(np.full(6, 10)), [tried, untried], 1e6, spent=1000)
+    assert list(orders) == [1] and least <= orders[1].targeted.sum() <= most
+
+
+def test_the_last_part_of_a_clip_is_not_left_to_one_record_that_may_be_rejected():
+    assert with_spare(np.array([0.3]), good=0.9, size_variance=0.04, wait_price=60).tolist() == [2]
+
+
 def test_instant_records_come_first_and_an_agency_that_saves_next_to_nothing_is_not_waited_for():
     quotas, shop = Quotas.apart(np.full(6, 100)), Seller(((0, 1),), shares=np.array([5, 1, 1, 1, 1, 1]) / 10)
     plan = make_plan(quotas, [shop, agency(1.5)], math.inf, 0)
