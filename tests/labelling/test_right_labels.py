@@ -215,7 +215,7 @@ def test_a_mistake_gets_one_message_and_costs_nothing(team, change, message):
 
 @pytest.mark.parametrize("has_id", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_ledger_follows_edits_to_the_file_and_pays_for_no_record_again(team, has_id):
-    team.hurried(1)
+    team.hurried()
     if not has_id:
         del team.terms["data"]["id"]
     team.terms["budget"] = 10
