@@ -24,8 +24,8 @@ def made_up(size: int) -> Job:
     rng = np.random.default_rng(0)
     truth = rng.integers(CLASSES, size=size)
     vectors = rng.standard_normal((size, FEATURES), np.float32)
-    for label, centre in enumerate(APART * rng.standard_normal((CLASSES, FEATURES), np.float32)):
-        vectors[truth == label] += centre
+    for kind, centre in enumerate(APART * rng.standard_normal((CLASSES, FEATURES), np.float32)):
+        vectors[truth == kind] += centre
     vectors /= np.sqrt(FEATURES, dtype=np.float32)
     rows = [np.arange(0, size, step) for step in ONE_IN]
     record, labeller = np.concatenate(rows), np.repeat(np.arange(len(rows)), [len(each) for each in rows])
