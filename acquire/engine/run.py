@@ -209,7 +209,8 @@ class _Run:
         opened.save_view()
         recover_local_spend(opened, found.sellers, watcher.say)
         remove_left_folders(cache_of(self.campaign.ledger))
-        first_record = opened.facts.next_record
+        was_cut_off = last and (last.state == "running" or last.reason == CTRL_C_MESSAGE)
+        first_record = 0 if was_cut_off else opened.facts.next_record  # from which erased people may be in order files
         OrderDispatcher(opened, found.sellers, threading.Event(), watcher.say).collect_corrections()
         today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
         has_ended = last and (last.version, last.inputs, last.final_at) == today

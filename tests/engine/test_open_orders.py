@@ -109,7 +109,9 @@ def test_a_correction_that_the_budget_cannot_pay_for_waits_until_it_can(agency):
         assert (agency.json("status")["spent"], sorted(agency.records().age)) == (spent, ages)
 
 
-def test_an_erased_person_who_is_sent_again_leaves_the_files_though_the_wait_is_cut_short(agency, monkeypatch):
+@pytest.fixture
+def again(agency):
+    """The file of an open order, in which the agency has sent an erased person again."""
     (agency.order / "a.csv").write_text("id,age\nquetzal,30\n2,20\n")
     campaign = Campaign(agency.file)
     campaign.run(yes=True)
@@ -117,6 +119,19 @@ def test_an_erased_person_who_is_sent_again_leaves_the_files_though_the_wait_is_
     campaign.cancel(order=agency.order.name)
     (order,) = campaign.run(yes=True)["open_orders"]
     (again := agency.folder / "orders" / order["order_id"] / "a.csv").write_text("id,age\nquetzal,30\n3,33\n")
+    return again
+
+
+def test_an_erased_person_who_is_sent_again_leaves_the_files_though_the_wait_is_cut_short(agency, again, monkeypatch):
     monkeypatch.setattr("acquire.engine.waiting.Waiting.is_file_edited", True)
-    assert "edited" in campaign.run(yes=True, wait=True)["reason"]
+    assert "edited" in Campaign(agency.file).run(yes=True, wait=True)["reason"]
+    assert "quetzal" not in again.read_text()
+
+
+def test_they_leave_the_files_at_the_next_run_if_that_one_is_killed(agency, again, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("acquire.engine.run.clear_resent", lambda *_: 1 / 0)
+        Campaign(agency.file).run(yes=True)
+    assert "quetzal" in again.read_text()
+    Campaign(agency.file).run(yes=True)
     assert "quetzal" not in again.read_text()
