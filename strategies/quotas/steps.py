@@ -85,6 +85,18 @@ def agency_orders(
     """By seller, all that is missing, with records to spare. If it `is_last`, there is no time for another."""
     sellers = [seller if seller.is_slow else seller.closed() for seller in sellers]
     plan = cheapest(quotas, sellers, budget, in_whole_records=True)
+    return spared_orders(sellers, plan, budget, spent, is_last, constants)
+
+
+def spared_orders(
+    sellers: list[Seller],
+    plan: Plan,
+    budget: float,
+    spent: float,
+    is_last: bool,
+    constants: PlannerConstants = DEFAULTS,
+) -> dict[int, Orders]:
+    """By seller, the whole of a plan that only agencies have a part in, with records to spare."""
     wait_price, orders = (constants.last_wait_price if is_last else constants.wait_price) * (spent + plan.cost), {}
     for at in np.flatnonzero(plan.billed).tolist():
         seller = sellers[at]

@@ -151,3 +151,37 @@ def test_an_agency_that_sends_other_groups_is_not_asked_again(tmp_path):
     status = bought.run(yes=True)
     assert (status["state"], status["spent"], status["committed"]) == ("short", "30.00", "0.00")
     assert "targeted = false" in status["reason"]
+
+
+def test_what_a_part_lacks_is_not_hunted_for_in_a_catalogue_while_the_rest_is_to_come(tmp_path):
+    agency, shop = Agency(faulty=0.1), catalogue(3000, sex=[0.05, 0.95])
+    sources = {"agency": {"type": agency, "price": 5, "min_order": 100}, "shop": {"path": shop, "price": 1}}
+    first = (bought := campaign(tmp_path, BY_MARGINS, sources)).run(yes=True)
+    agency.deliver(most=60)
+    assert bought.run(yes=True)["queries"] == first["queries"] + 60
+    assert finish(bought, agency)[0]["state"] == "met"
+
+
+def test_an_agency_whose_trial_would_use_up_the_time_is_passed_over(tmp_path):
+    cheap, dear = Agency(), Agency()
+    sources = {
+        "cheap": {"type": cheap, "price": 1, "lead_time": "5 days", "in_parts": False},
+        "dear": {"type": dear, "price": 2, "lead_time": "5 days"},
+    }
+    quote = campaign(tmp_path, BY_CELL, sources, deadline=in_days(7)).plan()
+    assert ([each["source"] for each in quote["sources"]], quote["finish_date"]) == (["dear"], str(in_days(5)))
+    assert "trial = false" in quote["warnings"][-1]
+    sources["cheap"]["trial"] = False
+    assert campaign(tmp_path, BY_CELL, sources, deadline=in_days(7)).plan()["sources"][0]["source"] == "cheap"
+
+
+@pytest.mark.parametrize("keys", [{}, {"deadline": in_days(7)}])
+def test_a_quote_for_an_agency_alone_is_the_order_that_is_placed_with_its_spares(tmp_path, keys):
+    agency = Agency(faulty=0.2)
+    bought = campaign(tmp_path, BY_CELL, {"a": {"type": agency, "price": 1, "lead_time": "5 days"}}, **keys)
+    for _ in range(2):
+        bought.run(yes=True)
+        agency.deliver()
+    quote, order = bought.status()["quote"], list(agency.orders.values())[-1]
+    assert float(quote["cost"]) == quote["sources"][0]["queries"] == order.count
+    assert [line["queries"] for line in quote["sources"][0]["lines"]] == [count for _, count in order.lines]

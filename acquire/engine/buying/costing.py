@@ -76,11 +76,13 @@ def _at_once(market: Market, need: Need, barred: Collection[str], planned: Quota
 
 def _by_planner(market: Market, planned: QuotaPlan, plan: Plan) -> Costing:
     likely = forecast(planned.quotas, planned.sellers, plan, market.view.spec.seed)
-    sources, high = [], likely.high
+    ordered = planned.as_ordered(plan)
+    spares, plan = ordered.cost - plan.cost, ordered
+    sources, cost, high = [], likely.cost + spares, likely.high + spares
     # What luck adds to the plan falls on the sources that have more to sell.
     has_more = plan.billed + 1 < [seller.supply for seller in planned.sellers]
     flexible = plan.spend[has_more].sum()
-    scale = np.where(has_more, max(1 + (likely.cost - plan.cost) / flexible, 0) if flexible else 1, 1)
+    scale = np.where(has_more, max(1 + (cost - plan.cost) / flexible, 0) if flexible else 1, 1)
     for at, (offer, seller) in enumerate(zip(planned.offers, planned.sellers, strict=True)):
         is_learnt = seller.shares is not None and math.isfinite(seller.evidence)
         if plan.billed[at] or (is_learnt and seller.supply and not seller.is_slow):
@@ -106,7 +108,7 @@ def _by_planner(market: Market, planned: QuotaPlan, plan: Plan) -> Costing:
             0
         )
     prices[indices] *= ~(short[indices] + unproven[indices] > 0)
-    return Costing(likely.cost, likely.low, high, sources, np.where(short > 0, np.inf, prices), short, unproven)
+    return Costing(cost, likely.low, high, sources, np.where(short > 0, np.inf, prices), short, unproven)
 
 
 def _by_sampler(market: Market, need: Need, closed: Collection[OrderOption]) -> Costing | None:

@@ -84,6 +84,9 @@ class Purchase:
             if any(source.name in self.step.without for source in slow):
                 self.ended = StopReason.NEEDS_SLOW_SOURCE
                 return []
+            if not slow and any(source.is_agency and self._is_delivering(source) for source in market.sources):
+                self.is_waiting = True  # instant records lose no time by it, and a second order may then be due anyway
+                return []
             if not planned.is_for_sampler(planned.plan):
                 self.sampling = None
                 return self._from_plan(planned)
@@ -131,15 +134,18 @@ class Purchase:
 
     def _ready(self, wanted: Wanted) -> Wanted:
         """Without what must wait for the source's open orders."""
-        source, version = wanted.source, self.dispatcher.opened.version.version
-        # What a delivery in parts turns out to lack is ordered once, after its last part.
-        is_delivering = any(order.delivered and order.version == version for order in source.open)
+        source = wanted.source
         is_on_trial = exposure.largest_order(source.options[0], self.verdicts) < np.inf
-        if source.pause or is_delivering or (source.open and (is_on_trial or not source.is_slow)):
+        if source.pause or self._is_delivering(source) or (source.open and (is_on_trial or not source.is_slow)):
             return Wanted(source, 0, [])
         is_blind_open = bool(source.options[0].open) or (source.labeller and self._is_busy(source.options[0]))
         lines = [line for line in wanted.lines if self.dispatcher.room(source.option_for_line(line[0]))]
         return Wanted(source, 0 if is_blind_open else wanted.blind, lines)
+
+    def _is_delivering(self, source: LiveSource) -> bool:
+        """What a delivery in parts turns out to lack is bought once, after its last part or an edit to the campaign."""
+        version = self.dispatcher.opened.version.version
+        return any(order.delivered and order.version == version for order in source.open)
 
     def _wait_or_end(self, is_busy: bool, lacks_money: bool) -> None:
         if is_busy or self.dispatcher.options:

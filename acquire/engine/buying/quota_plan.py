@@ -111,12 +111,28 @@ class QuotaPlan:
         if not plan.billed.any() and not plan.short.any():  # fractions of records would do, but whole ones may not
             plan = cheapest(self.quotas, self.sellers, self.budget, in_whole_records=not self.market.accounts.open)
         orders = steps.instant_orders(self.quotas, self.sellers, plan)
-        if not orders and (slow := self.slow_sources(plan)):
-            is_last = not all(timing.is_in_time(each.options[0], self.market.view.spec.deadline, 2) for each in slow)
-            orders = steps.agency_orders(self.quotas, self.sellers, self.budget, self.spent, is_last)
+        if not orders and self.slow_sources(plan):
+            orders = steps.agency_orders(self.quotas, self.sellers, self.budget, self.spent, self._is_last(plan))
         return [
             Wanted(self.offers[at].source, order.blind, self.lines(at, order.targeted)) for at, order in orders.items()
         ]
+
+    def as_ordered(self, plan: Plan) -> Plan:
+        """With the spare records that its orders would have, if it only orders lines from agencies."""
+        if plan.blind.any() or len(self.slow_sources(plan)) < np.count_nonzero(plan.billed):
+            return plan
+        targeted, billed, spend = list(plan.targeted), plan.billed.copy(), plan.spend.copy()
+        for at, order in steps.spared_orders(self.sellers, plan, self.budget, self.spent, self._is_last(plan)).items():
+            targeted[at], billed[at] = order.targeted.astype(float), order.targeted.sum()
+            spend[at] += (billed[at] - plan.billed[at]) * (self.sellers[at].tiers[0][1] + self.sellers[at].premium)
+        ordered = replace(plan, targeted=targeted, billed=billed, spend=spend)
+        is_on_sale = (billed <= [seller.supply for seller in self.sellers]).all()
+        return ordered if is_on_sale and ordered.cost <= self.budget else plan
+
+    def _is_last(self, plan: Plan) -> bool:
+        """Whether the deadline leaves no time to replace what its agencies fail to bring."""
+        deadline = self.market.view.spec.deadline
+        return not all(timing.is_in_time(each.options[0], deadline, orders=2) for each in self.slow_sources(plan))
 
     def lines(self, seller: int, counts: np.ndarray) -> Lines:
         offer = self.offers[seller]
