@@ -140,6 +140,7 @@ class Context:
     campaign: str = ""  # an id that no other campaign has. A "_record" means nothing outside its campaign
     currency: str = "USD"
     most_per: Mapping[str, int | str] = field(default_factory=dict)  # by column: records, or text such as "20 minutes"
+    ignores_id_case: bool = False  # ids that differ only in case are one record, as e-mail addresses always are
 
 
 class Source:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from acquire.core.values import as_key, find_column, to_table
+from acquire.core.values import as_key, find_column, plain_ids, to_table
 from acquire.core.values.text import spell
 from acquire.sources.base import Group
 from acquire.sources.spelling import Spelling, in_group
@@ -64,11 +64,12 @@ class Stock:
     def left(self, group: Group | None) -> int:
         return int(np.count_nonzero(self.state[self.members(group)] == ON_SALE))
 
-    def skip(self, ids: pa.Table) -> None:
+    def skip(self, ids: pa.Table, ignore_case: bool) -> None:
         names = [name for column in ids.column_names if (name := find_column(self.names, column))]
         if len(names) == ids.num_columns:  # or else its rows have no such id, and none is known to be the buyer's
             cells = zip(*map(self._column, names), strict=True)
-            owned, offered = set(_as_ids(ids)), _as_ids(to_table([dict(enumerate(row)) for row in cells]))
+            owned = set(_as_ids(ids, ignore_case))
+            offered = _as_ids(to_table([dict(enumerate(row)) for row in cells]), ignore_case)
             self.state[np.fromiter((id in owned for id in offered), bool, len(offered))] = OWNED
 
     def take(self, group: Group | None, cursor: str | None, count: int) -> tuple[list[Row], str | None, bool]:
@@ -155,5 +156,5 @@ class Stock:
         return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _as_ids(ids: pa.Table) -> list[Row]:
-    return list(zip(*(as_key(column).to_pylist() for column in ids.columns), strict=True))
+def _as_ids(ids: pa.Table, ignore_case: bool) -> list[Row]:
+    return list(zip(*(as_key(plain_ids(column, ignore_case)).to_pylist() for column in ids.columns), strict=True))

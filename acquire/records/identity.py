@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from acquire.campaign.spec import CampaignSpec, SourceSpec
 from acquire.core import values
@@ -17,8 +16,6 @@ from acquire.records.keys import NOBODY, KeySet
 
 VALIDATION, OWNED = 1, 2  # the first two owners of records; each entry under [sources] is one more
 _ROW_NUMBERS = re.compile(r"__index_level_\d+__|unnamed(: |_)?\d*", re.IGNORECASE)
-_ADDRESS = r"^[^@]+@[^@]+\.[^@]+$"
-_SPACES = r"[\s\p{Z}]+"
 
 
 @dataclass(frozen=True)
@@ -89,10 +86,8 @@ class IdentityRules:
     def ids(self, table: pa.Table, as_written: bool = False) -> np.ndarray:
         """An e-mail address is one id in any case and spacing, unless `as_written`, as older erasures hashed it."""
         parts = [table[name] if name in table.column_names else pa.nulls(len(table)) for name in self.id]
-        if self.ignores_case and not as_written:
-            parts = [pc.utf8_lower(values.as_text(part)) for part in parts]
         if not as_written:
-            parts = list(map(_with_plain_addresses, parts))
+            parts = [values.plain_ids(part, self.ignores_case) for part in parts]
         key = hash_column(parts[0], loose=False) if parts else np.zeros(len(table), np.uint64)
         for column in parts[1:]:
             # One empty part still makes an id, as a flight with no tail number has.
@@ -133,14 +128,3 @@ class KnownRecords:
             if self.rules.scoped:  # with ids of their own, two sources' equal rows are two records
                 clash &= (by_content <= OWNED) & np.isin(asker, list(self.rules.scoped))
         return np.where(clash & (by_key == NOBODY), by_content, by_key)
-
-
-def _with_plain_addresses(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """With each e-mail address in lower case and without spaces. Other ids may differ by their case alone."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return column
-    texts = values.as_text(column)
-    if not pc.any(pc.match_substring(texts, "@")).as_py():
-        return column
-    plain = pc.utf8_lower(pc.replace_substring_regex(texts, _SPACES, ""))
-    return pc.if_else(pc.match_substring_regex(plain, _ADDRESS), plain, texts)

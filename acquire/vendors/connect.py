@@ -125,6 +125,7 @@ def open_connector(terms: ConnectorSpec, name: str, opened: OpenLedger, stack: E
             campaign=opened.facts.ledger.campaign,
             currency=opened.spec.currency,
             most_per=data.most_per,
+            ignores_id_case=data.id_case == "ignore",
         )
         source.open()
         return source

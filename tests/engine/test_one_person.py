@@ -1,5 +1,8 @@
 """One person is one record, however the vendors write them."""
 
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -17,6 +20,19 @@ def test_an_address_in_another_case_or_spacing_is_not_bought_again(project, thei
     project.write(TWO % 2, a_csv="email\nann@example.org\n", b_csv=pd.DataFrame({"email": [theirs, "bo@example.org"]}))
     assert project.run()["spent"] == "3.00"
     assert sorted(project.records().email) == ["ann@example.org", "bo@example.org"]
+
+
+@pytest.mark.parametrize(("theirs", "keys"), [("P{} @Example.org", ""), ("P{}", 'id_case = "ignore"')])
+def test_a_database_does_not_sell_owned_people_whom_it_writes_otherwise(project, theirs, keys):
+    ids = [theirs.format(number) for number in range(100)]
+    project.write(
+        f'budget = 500\nrequire = [{{ count = 95 }}]\n[data]\nid = "email"\nowned = "ours.csv"\n{keys}\n'
+        '[sources.db]\ntype = "sql"\nurl = "sqlite:///people.db"\ntable = "people"\nprice = 1',
+        ours_csv=pd.DataFrame({"email": [each.lower().replace(" ", "") for each in ids[:80]]}),
+    )
+    with closing(sqlite3.connect(project.folder / "people.db")) as database:
+        pd.DataFrame({"email": ids}).to_sql("people", database, index=False)
+    assert project.run()["spent"] == "15.00"
 
 
 def test_other_ids_that_differ_only_in_case_are_named_and_can_be_joined(project):

@@ -7,7 +7,7 @@ from acquire.core.values.missing import is_missing
 from acquire.core.values.nested import to_python
 from acquire.core.values.numbers import as_numbers, check_ids, typed
 from acquire.core.values.records import to_table
-from acquire.core.values.text import as_key, as_text, find_column, fold
+from acquire.core.values.text import as_key, as_text, find_column, fold, plain_ids
 
 __all__ = [
     "as_dates",
@@ -21,6 +21,7 @@ __all__ = [
     "find_column",
     "fold",
     "is_missing",
+    "plain_ids",
     "spell_like",
     "to_python",
     "to_table",

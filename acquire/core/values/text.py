@@ -17,6 +17,8 @@ from acquire.core.values.arrays import Column, null_where, some, strings, try_ca
 from acquire.core.values.nested import to_python
 
 _ZEROS_AFTER_POINT = r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$"
+_ADDRESS = r"^[^@]+@[^@]+\.[^@]+$"
+_SPACES = r"[\s\p{Z}]+"
 
 
 def fold(text: object) -> str:
@@ -86,6 +88,19 @@ def as_key(column: Column) -> Column:
         return as_text(column)
     text = pc.utf8_trim_whitespace(as_text(column))
     return pc.replace_substring_regex(text, _ZEROS_AFTER_POINT, r"\1\2")
+
+
+def plain_ids(column: Column, ignore_case: bool) -> Column:
+    """With each e-mail address in lower case and without spaces. Other ids keep their case, unless it is ignored."""
+    if ignore_case:
+        column = pc.utf8_lower(as_text(column))
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column
+    texts = as_text(column)
+    if not pc.any(pc.match_substring(texts, "@")).as_py():
+        return column
+    plain = pc.utf8_lower(pc.replace_substring_regex(texts, _SPACES, ""))
+    return pc.if_else(pc.match_substring_regex(plain, _ADDRESS), plain, texts)
 
 
 def spell(value: Any) -> str | None:
