@@ -1,5 +1,7 @@
 """What the records around a record say of it: kernel ridge regression, with each record's own label left out."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
@@ -24,7 +26,7 @@ class Kernel:
         self.vectors = vectors
         self._measure(sample)
         if constants.NEAREST * 10 <= len(vectors) <= MOST_BLENDED:
-            self.vectors = _blend(self.points(np.arange(len(vectors))), sample)
+            self.vectors = _blend(self.points(np.arange(len(vectors))).tobytes(), len(vectors), tuple(sample.tolist()))
             self._measure(sample)
         self.marks = _centres(self.points(sample))
         among = likeness(self.marks, self.marks) + JITTER * np.eye(len(self.marks))
@@ -59,9 +61,11 @@ def likeness(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.exp(found, out=found)
 
 
-def _blend(points: np.ndarray, sample: np.ndarray) -> np.ndarray:
+@lru_cache(maxsize=1)  # each round of a job asks for the same
+def _blend(numbers: bytes, count: int, sample: tuple[int, ...]) -> np.ndarray:
     """Each record, moved toward its nearest. So the unlabelled records help too: they show where classes cluster."""
-    others, blended = points[sample], points.copy()
+    points = np.frombuffer(numbers, np.float32).reshape(count, -1)
+    others, blended = points[list(sample)], points.copy()
     for start in range(0, len(points), BLOCK):
         block = slice(start, start + BLOCK)
         nearest = np.argpartition(_farness(points[block], others), constants.NEAREST)[:, : constants.NEAREST]
