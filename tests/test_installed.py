@@ -62,7 +62,7 @@ def test_the_demo_runs_when_installed_from_a_source_zip(tmp_path):
     (tmp_path / "sources.py").write_text("raise SystemExit('a user\\'s own file shadowed the package')")
     code = "sys.path.insert(0, ''); import acquire.cli; acquire.cli.main(['demo', '--json'])"
     states = {name: status["state"] for name, status in json.loads(run_with(site, code, tmp_path)).items()}
-    assert states == {"counts": "met", "score": "met"}
+    assert states == {"counts": "met", "score": "met", "labels": "met"}
 
 
 def test_an_editable_install_needs_no_links(tmp_path):

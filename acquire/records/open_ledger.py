@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -126,9 +127,14 @@ class OpenLedger:
                 f"This ledger is an older copy. Up to {self.spec.show(from_nanos(self.unbooked))} has been spent "
                 "since, which counts as committed until `acquire run` books it."
             )
-        if erased_at := SentLog(self.facts).lacking_erasure():
+        if erased_at := self._lacking_erasure:
             notes.append(f"This ledger is older than the erasure of {erased_at:%Y-%m-%d %H:%M} UTC. Repeat that.")
         return list(dict.fromkeys([*notes, *self.view.owned.predecessors.notes()]))
+
+    @cached_property
+    def _lacking_erasure(self) -> datetime | None:
+        """Read once, since a run asks for the notes several times a second."""
+        return SentLog(self.facts).lacking_erasure()
 
     def _reload(self) -> None:
         self.journal.commit()

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 from acquire.cli import main
@@ -35,6 +36,7 @@ def run_page(page):
     return printed, names
 
 
+@pytest.mark.slow
 def test_the_walk_through_runs_and_its_forecast_comes_true(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (_, forecast), names = run_page("walk-throughs/is-more-data-worth-it.md")

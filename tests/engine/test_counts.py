@@ -209,6 +209,8 @@ def test_an_export_can_be_the_next_campaigns_owned_data(shop):
     (shop.folder / "campaign.duckdb").unlink()
     shop.edit("[data]", '[data]\nowned = "owned.csv"')
     shop.edit("count = 20", "count = 40")
+    assert "its ledger was not found" in shop.refusal()
+    shop.edit("[data]", "[data]\nafter = false")
     assert shop.run()["sources"][0]["duplicate"] == 0
     both = shop.records(owned=True, provenance=False)
     assert both.id.is_unique

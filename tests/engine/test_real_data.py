@@ -25,6 +25,7 @@ def flights(shared):
         pytest.param("epsilon-greedy", 'shares = "learn"', marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_flights_fill_twenty_states(project, shared, flights, sampler, shares):
     states = flights.dest_state.value_counts().index[:20].tolist()
     project.write(f"""
@@ -81,6 +82,7 @@ def test_compas_from_overlapping_vendors_is_balanced(project, shared):
     assert float(status["spent"]) == pytest.approx(float(quote["cost"]), rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_score_on_adult_is_met_from_a_clean_and_a_noisy_pool(project, shared):
     adult = pd.read_csv(shared / "data/adult.csv").sample(frac=1, random_state=0).rename_axis("id").reset_index()
     noisy = adult[20_000:40_000].copy()
@@ -108,6 +110,7 @@ def test_a_score_on_adult_is_met_from_a_clean_and_a_noisy_pool(project, shared):
 
 
 @pytest.mark.parametrize("sampler", ["auto", pytest.param("ratiocoll", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_engine_pays_what_the_simulation_says(tmp_path, flights, sampler):
     flights = flights.sample(100_000, random_state=0)
     states = flights.dest_state.value_counts().index[3:11].tolist()

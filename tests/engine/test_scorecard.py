@@ -84,6 +84,7 @@ def test_junk_in_a_shared_pool_gets_little_money_and_none_of_the_export(market):
     assert set(project.records()._source) == {"good"}, "a source that leaves the file takes its verdict along"
 
 
+@pytest.mark.slow
 def test_a_first_pilot_that_was_all_junk_is_made_again_elsewhere(market):
     project = market(SHARED_POOL, good=0, cheap=1)
     project.edit('owned = "owned.csv", ', "")
@@ -91,6 +92,7 @@ def test_a_first_pilot_that_was_all_junk_is_made_again_elsewhere(market):
     assert set(project.records()._source) == {"good"}
 
 
+@pytest.mark.slow
 def test_junk_comes_back_if_the_user_vouches_for_it(market):
     project = market('goal.rounds = 1\nsources.cheap = { path = "cheap.csv", price = 0.03, limit = 100 }', cheap=1)
     assert by_source(project.run())["cheap"]["set_aside"]
@@ -98,6 +100,7 @@ def test_junk_comes_back_if_the_user_vouches_for_it(market):
     assert not by_source(project.run())["cheap"]["set_aside"]
 
 
+@pytest.mark.slow
 def test_a_noisy_source_leaves_a_shared_pool_and_a_resumed_purchase_keeps_to_its_source(market):
     project = market(SHARED_POOL, good=0, cheap=0.5)
     assert by_source(project.json("run", "--approve", "1", code=4))["good"]["queries"] == 0
@@ -107,6 +110,7 @@ def test_a_noisy_source_leaves_a_shared_pool_and_a_resumed_purchase_keeps_to_its
     assert sum(status["used"].values()) == len(project.records(owned=True).query("id < 10_000 or id >= 100_000"))
 
 
+@pytest.mark.slow
 def test_free_samples_rank_their_vendors_and_stay_free(market):
     offer = 'sources.{0} = {{ path = "{0}.csv", price = 0, tiers = [{{ after = 200, price = 0.1 }}] }}\n'
     project = market("goal.target = 0.88\n" + "".join(map(offer.format, "pqr")), p=0.3, q=0, r=0.6)

@@ -2,6 +2,8 @@ import runpy
 from decimal import Decimal
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
 
@@ -34,6 +36,7 @@ def test_a_long_tail_class(tmp_path):
     assert status["group_scores"][0]["score"] >= 0.75
 
 
+@pytest.mark.slow
 def test_a_manual_campaign_in_tokens(tmp_path):
     campaign = run("manual-tokens", tmp_path)
     status = campaign.status()

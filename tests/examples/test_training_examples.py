@@ -10,6 +10,7 @@ def main_of(name):
     return runpy.run_path(str(EXAMPLES / name / "run.py"))["main"]
 
 
+@pytest.mark.slow
 def test_a_torch_model_meets_its_target_on_bought_images(tmp_path):
     pytest.importorskip("torch")
     campaign = main_of("images-torch")(tmp_path)

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
+import pytest
 from click.testing import CliRunner
 
 from acquire.strategies.samplers.constants import DEFAULTS
 from studies import tune_sampler as tune
 
 
+@pytest.mark.slow
 def test_the_search_moves_a_bad_constant_back_and_leaves_an_idle_one(monkeypatch):
     monkeypatch.setattr(tune, "SITUATIONS", [("plain", "known")])
     wasteful = replace(DEFAULTS, sure_part=3.0)  # three times what every scenario needs

@@ -156,6 +156,7 @@ def record(path, is_tone, random):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_real_models_of_media(tmp_path):
     random = np.random.default_rng(0)
     wide = Image.new("RGB", (600, 200), "grey")

@@ -43,6 +43,7 @@ def test_regret_and_cost_ratio_by_hand(plug_ins):
     assert (everything["regret"], nothing["regret"]) == pytest.approx([1 - 2162 / 9000, 5 - 2162 / 9000], abs=0.005)
 
 
+@pytest.mark.slow
 def test_auto_has_less_regret_than_loc_and_than_rules_of_thumb(plug_ins, tmp_path):
     others = ["loc", "corrected", *plug_ins]
     rows = bench(
@@ -79,6 +80,7 @@ def test_a_table_holds_curves_and_surfaces_and_a_gap_is_refused(tmp_path):
         read_worlds(path)
 
 
+@pytest.mark.slow
 def test_real_campaigns_are_judged_beside_doubling(plug_ins):
     nothing, doubling, auto = campaign(built_in_tables()[0], 1, 0, [plug_ins[1], "doubling", "auto"], {}, None)
     assert (nothing["met"], nothing["spent"]) == (False, 0)

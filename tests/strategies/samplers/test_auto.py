@@ -34,6 +34,7 @@ def test_with_known_shares_it_comes_near_the_bound(condition):
 
 @pytest.mark.parametrize("condition", ["plain", "duplicates", "drift", "sorted"])
 @pytest.mark.parametrize(("shares", "peer"), [("known", "ratiocoll"), ("unknown", "epsilon-greedy")])
+@pytest.mark.slow
 def test_it_is_no_dearer_than_the_published_sampler(condition, shares, peer):
     world = make_world(synthetic("even", 8, 8, seed=2), condition=condition, count=100, prices=3)
     assert mean_cost(world, "auto", shares, 5) < 1.02 * mean_cost(world, peer, shares, 5)

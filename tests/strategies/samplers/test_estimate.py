@@ -116,6 +116,7 @@ def test_no_purchase_is_under_the_floor(seed):
         *(pytest.param(each, marks=pytest.mark.slow) for each in ("unknown+learnt", "tiers")),
     ],
 )
+@pytest.mark.slow
 def test_the_range_holds_in_simulation(setting):
     condition = "sold-out" if setting == "sold-out" else "plain"
     worlds = (make_world(synthetic("even", 4, 4, seed), condition=condition, count=200, prices=3) for seed in range(20))

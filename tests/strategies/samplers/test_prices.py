@@ -221,6 +221,7 @@ def as_campaign(lists, shares, needs, budget, connectors, folder):
 @pytest.mark.parametrize("connectors", [False, True], ids=["files", "connectors"])
 @settings(max_examples=6)
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.slow
 def test_a_whole_campaign_ends_met_as_well(seed, connectors, tmp_path_factory):
     lists, shares, needs, least = certain_campaign(seed)
     folder = tmp_path_factory.mktemp("campaign")
