@@ -1,33 +1,20 @@
 """The walk-through of 200 hours of speech, and `most_per`."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 from acquire import Campaign
-from acquire.cli import main
 from acquire.data.demo import write_demo
 from tests.engine.agencies import campaign
-
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "walk-throughs" / "speech-from-agencies.md"
+from tests.walk_throughs import DOCS, follow
 
 
 def test_200_hours_take_two_orders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", PAGE.read_text(), re.S | re.M):
-        if language == "python":
-            exec(block, names)
-        elif language == "toml":
-            Path("campaign.toml").write_text(block)
-        elif language == "sh":
-            for line in block.splitlines():
-                result = CliRunner().invoke(main, shlex.split(line, comments=True)[1:])
-                assert result.exit_code == (4 if "code 4" in line else 0), (line, result.output)
+    follow("speech-from-agencies")
     assert "Price: $80.00 per hour" in next(Path("field").glob("*/order.txt")).read_text()
     speech = pd.read_csv("speech.csv")
     assert speech.groupby("speaker").seconds.sum().max() <= 1200
@@ -79,6 +66,6 @@ def test_a_fault_in_these_keys_is_named(shop, old, new, said):
 
 def test_the_manuals_example_buys_from_the_catalogue_and_orders_the_rest(project):
     write_demo(project.folder)
-    project.write(re.search(r"```toml\n(.*?)```", (PAGE.parents[1] / "quotas.md").read_text(), re.S)[1])
+    project.write(re.search(r"```toml\n(.*?)```", (DOCS / "quotas.md").read_text(), re.S)[1])
     status = project.run(code=4)
     assert status["quote"]["finish_date"] and len(status["open_orders"]) == 1 and status["queries"] > 400
