@@ -42,4 +42,4 @@ def command(file: Path, source: str | None, order: str | None, yes: bool, as_jso
     lines.append(
         f"{Amounts(done).exactly(done['freed'])} is no longer committed." if lines else "Nothing was cancelled."
     )
-    echo_json(done) if as_json else click.echo(printable("\n".join(lines)))
+    echo_json(done) if as_json else click.echo(printable("\n".join([*lines, *done.get("notes", ())])))

@@ -38,6 +38,21 @@ class Standing(Enum):
     PROVEN = auto()  # or it is not on trial
 
 
+def first_stake(budget: int, sources: Iterable[LiveSource]) -> float:
+    """What one source's first records may cost."""
+    return STAKE * budget / max(len(_unseen(sources)), 1)
+
+
+def is_worth_a_trial(source: LiveSource, stake: float) -> bool:
+    """It is not where a small order would cost more in fees than it could save."""
+    return 2 * source.price_list.fee <= stake
+
+
+def _unseen(sources: Iterable[LiveSource]) -> list[LiveSource]:
+    """Those whose records cannot be seen before they are bought."""
+    return [source for source in sources if not source.rules.is_counted and not source.rules.is_generated]
+
+
 class Verdicts:
     """Every verdict follows from the records held, so running again spends nothing more to reach it."""
 
@@ -48,9 +63,9 @@ class Verdicts:
             opened.accounts.budget,
             sellers.sources,
         )
-        self.sources = [s for s in sellers.sources if not s.rules.is_counted and not s.rules.is_generated]
+        self.sources = _unseen(sellers.sources)
         self.on_trial = [source for source in self.sources if source.rules.spec.trial]
-        self.stake = STAKE * self.budget / max(len(self.sources), 1)
+        self.stake = first_stake(self.budget, sellers.sources)
         self.findings = Findings(opened, self.sources, sellers.overlap.stocks, catalogues)
         owned = self.view.owned.owned
         has_provenance = owned and "_source" in owned.table.column_names
@@ -68,7 +83,7 @@ class Verdicts:
             return Standing.REJECTED
         if source.delivers_in_parts and not delivered:  # the first part is its trial
             return Standing.PROVEN
-        if 2 * source.price_list.fee > self.stake:  # a small order would cost more in fees than it could save
+        if not is_worth_a_trial(source, self.stake):
             return Standing.PROVEN
         if not arrivals.fitting:
             return Standing.UNPROVEN

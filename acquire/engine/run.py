@@ -215,6 +215,7 @@ class _Run:
         today = opened.version.version, inputs, from_nanos(opened.accounts.spent)
         has_ended = last and (last.version, last.inputs, last.final_at) == today
         if has_ended and not options.reopen and not opened.accounts.open:
+            clear_resent(opened, first_record, watcher.say)  # a correction may have brought them
             return save_status(opened)
         take_in_own_records(opened, found.sellers)
         if last:

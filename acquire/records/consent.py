@@ -18,7 +18,9 @@ _PROLIFIC_STATUSES = ("returned", "timed-out", "timed_out", "rejected")
 _WITHDRAWN = ("withdrawn", "withdrew", "revoked", *_PROLIFIC_MARKS)
 # The whole name must ask it. "I know that my consent can be withdrawn" gets a yes from those who stay.
 _ASKS_IF_WITHDRAWN = re.compile(
-    "(is|has|was)?(consent(is|was)?({0})|({0})consent)(flag|yn)?".format("withdrawn|withdrew|revoked")
+    "{who}?(is|has|was)?(consent(is|was)?{gone}|{gone}consent)(by{who}|flag|yn)?".format(
+        gone="(withdrawn|withdrew|revoked)", who="(participant|respondent|subject|speaker|patient|customer|user)"
+    )
 )
 _YES = ("true", "yes", "y", "1")
 

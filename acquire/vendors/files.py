@@ -108,10 +108,15 @@ class FileStock:
         """The rows that `most_per` keeps off sale, so that the rest may be bought in any order.
 
         A subject's places go to the rows that fit most requirements, and among those by lot, since a file may well
-        list the head of each household first.
+        list the head of each household first. The lot favours a row by the part of its groups' stock that is needed.
         """
-        fitted = (self.groups >= 0).sum(axis=1)
-        turns, is_over = np.lexsort((mix(self.keys, self.view.spec.seed), -fitted)), np.zeros(len(among), bool)
+        counts, fits = self.view.counts, self.groups >= 0
+        row_sizes = sizes if len(sizes) else None
+        stock = np.where(counts.by_size, counts.hits(self.groups, row_sizes), counts.hits(self.groups))
+        weights = np.append(counts.need / np.maximum(stock, 1), 0)[self.groups].sum(axis=1)
+        draws = -np.log((mix(self.keys, self.view.spec.seed) + 1.0) / 2.0**64)
+        turns = np.lexsort((draws / np.where(weights > 0, weights, 1), -fits.sum(axis=1)))
+        is_over = np.zeros(len(among), bool)
         is_over[turns] = self.view.subjects.add(
             subjects[turns], sizes[turns] if len(sizes) else None, among[turns], remember=False
         )

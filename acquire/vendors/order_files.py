@@ -112,4 +112,4 @@ def clear_resent(opened: OpenLedger, first: int, say: Callable[[str], None]) -> 
     records = first + np.flatnonzero(stored.outcome[first:] == Outcome.ERASED)
     orders = [opened.facts.orders[number] for number in np.unique(stored.order[records])]
     for why in set(OrderFiles(opened, records, opened.view.is_erased).sweep(orders).unreached.values()):
-        say(f"An erased person was sent again, and is still in that order's files. {why}")
+        say(f"An erased person may still be in an order's files. {why}")

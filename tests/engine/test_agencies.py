@@ -185,3 +185,21 @@ def test_a_quote_for_an_agency_alone_is_the_order_that_is_placed_with_its_spares
     quote, order = bought.status()["quote"], list(agency.orders.values())[-1]
     assert float(quote["cost"]) == quote["sources"][0]["queries"] == order.count
     assert [line["queries"] for line in quote["sources"][0]["lines"]] == [count for _, count in order.lines]
+
+
+def test_an_order_no_larger_than_a_trial_needs_time_for_one_wait(tmp_path):
+    agency = Agency()
+    sources = {"a": {"type": agency, "price": 1, "lead_time": "5 days", "in_parts": False}}
+    status = campaign(tmp_path, {"count": 20}, sources, deadline=in_days(7)).run(yes=True)
+    assert (status["state"], status["quote"]["finish_date"], len(agency.orders)) == ("waiting", str(in_days(5)), 1)
+
+
+def test_a_catalogue_makes_up_for_a_part_once_the_rest_is_overdue(tmp_path, monkeypatch):
+    agency, shop = Agency(faulty=0.1), catalogue(3000, sex=[0.05, 0.95])
+    terms = {"type": agency, "price": 5, "min_order": 100, "lead_time": "5 days"}
+    bought = campaign(tmp_path, BY_MARGINS, {"agency": terms, "shop": {"path": shop, "price": 1}})
+    bought.run(yes=True)
+    agency.deliver(most=60)
+    in_time = bought.run(yes=True)["queries"]
+    monkeypatch.setattr("acquire.engine.buying.purchase.now", lambda: now() + timedelta(days=6))
+    assert bought.run(yes=True)["queries"] > in_time

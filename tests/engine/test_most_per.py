@@ -46,3 +46,11 @@ def test_the_purchase_order_gives_the_limits_and_asks_for_a_first_part(tmp_path)
     paper = next(tmp_path.glob("orders/*/order.txt")).read_text()
     assert "At most, for one speaker: 20 minutes\nAt most, for one household: 50 records" in paper
     assert "send a first 20 or so early" in paper
+
+
+def test_a_households_one_place_goes_mostly_to_the_group_that_is_needed_most(tmp_path):
+    people = pd.DataFrame({"id": range(800), "good": 1, "household": np.arange(800) // 2, "sex": ["M", "F"] * 400})
+    require, data = {"count": 320, "proportions": {"sex": {"F": 0.9, "M": 0.1}}}, {"most_per": {"household": 1}}
+    assert (
+        campaign(tmp_path, require, {"shop": {"path": people, "price": 1}}, data=data).run(yes=True)["state"] == "met"
+    )

@@ -135,3 +135,8 @@ def test_they_leave_the_files_at_the_next_run_if_that_one_is_killed(agency, agai
     assert "quetzal" in again.read_text()
     Campaign(agency.file).run(yes=True)
     assert "quetzal" not in again.read_text()
+
+
+def test_they_leave_the_files_when_that_order_is_cancelled(agency, again):
+    Campaign(agency.file).cancel(order=again.parent.name)
+    assert "quetzal" not in again.read_text()

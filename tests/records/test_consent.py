@@ -30,6 +30,7 @@ def test_people_who_withdrew_are_neither_counted_nor_exported(project):
         ({"consent": ["given", "Withdrawn ", None]}, None, [False, True, False]),
         ({"consent_withdrawn": [False, True, None]}, None, [False, True, False]),
         ({"Has withdrawn consent?": ["no", "Yes"]}, None, [False, True]),
+        ({"Consent withdrawn by participant": ["no", "Yes"]}, None, [False, True]),
         ({"I understand that my consent can be withdrawn at any time": ["Yes", "Yes"]}, None, [False, False]),
         ({"consent_not_revoked": [True, True]}, None, [False, False]),
         ({"consent": ["given", "revoked"]}, "consent", [False, False]),

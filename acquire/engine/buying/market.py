@@ -8,8 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from acquire.core.money import NANO
+from acquire.diagnosis.verdicts import first_stake, is_worth_a_trial
 from acquire.engine.buying import timing
 from acquire.engine.buying.awaiting import AwaitingLabels
+from acquire.engine.buying.exposure import FIRST_ORDER
 from acquire.ledger.facts import OrderRow, Outcome
 from acquire.records.counts import GroupCounts
 from acquire.records.crossings import CellCounts
@@ -221,7 +223,21 @@ class Market:
         if source.labeller:
             unsold = 0 if blind.sold_out else supply
             supply = unsold + self.awaiting_labels(source).count if source.labeller.option.is_open else 0
-        return self._within_caps(blind, supply) if timing.is_in_time(blind, self.view.spec.deadline) else 0
+        return self._within_caps(blind, supply) if self.is_in_time(source) else 0
+
+    def is_tried_first(self, source: LiveSource) -> bool:
+        """Whether a small order to a slow source must come before the rest is ordered."""
+        if not source.is_slow or not source.rules.spec.trial or source.account.delivered or source.delivers_in_parts:
+            return False
+        stake = first_stake(self.accounts.budget, self.sources)
+        is_all_that_is_needed = 0 < self.counts.missing.sum() <= source.options[0].records_for(stake, FIRST_ORDER)
+        return is_worth_a_trial(source, stake) and not is_all_that_is_needed
+
+    def is_in_time(self, source: LiveSource, orders: int = 1) -> bool:
+        """Whether so many orders, one after another, would come by the deadline, after any trial yet to be sent."""
+        if (deadline := self.view.spec.deadline) and not source.open and self.is_tried_first(source):
+            orders += 1
+        return timing.is_in_time(source.options[0], deadline, orders)
 
     def largest_order(self, option: OrderOption) -> float:
         return np.inf if option.source.labeller else option.largest_order(self.accounts.budget)

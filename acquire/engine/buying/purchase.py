@@ -21,6 +21,7 @@ from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.orders.receiver import Receipt
 from acquire.engine.scoring.current_model import CurrentModel
 from acquire.engine.steps import Buy, Quote, StopReason
+from acquire.ledger.database import now
 from acquire.vendors.live_source import LiveSource, OrderOption
 
 
@@ -84,7 +85,7 @@ class Purchase:
             if any(source.name in self.step.without for source in slow):
                 self.ended = StopReason.NEEDS_SLOW_SOURCE
                 return []
-            if not slow and any(source.is_agency and self._is_delivering(source) for source in market.sources):
+            if not slow and any(map(self._is_worth_awaiting, market.sources)):
                 self.is_waiting = True  # instant records lose no time by it, and a second order may then be due anyway
                 return []
             if not planned.is_for_sampler(planned.plan):
@@ -101,9 +102,9 @@ class Purchase:
 
     def _from_sampler(self, missing: np.ndarray, closed: set[OrderOption]) -> list[PricedOrder]:
         busy = {option for option in self.may_be_busy if self._is_busy(option)}
-        now = Availability(busy - closed, busy | closed, self.dispatcher.receiver.health.changes)
-        if not self.sampling or self.sampling.availability != now or self.sampling.is_stale(missing):
-            self.sampling = ActiveSampler(self.market, missing, now)
+        available = Availability(busy - closed, busy | closed, self.dispatcher.receiver.health.changes)
+        if not self.sampling or self.sampling.availability != available or self.sampling.is_stale(missing):
+            self.sampling = ActiveSampler(self.market, missing, available)
         if (counts := self.sampling.ask(missing)).any():
             basket = self.dispatcher.basket()
             options = [self.market.options[index] for index in np.flatnonzero(counts)]
@@ -146,6 +147,12 @@ class Purchase:
         """What a delivery in parts turns out to lack is bought once, after its last part or an edit to the campaign."""
         version = self.dispatcher.opened.version.version
         return any(order.delivered and order.version == version for order in source.open)
+
+    def _is_worth_awaiting(self, source: LiveSource) -> bool:
+        """An agency that has sent a part, and whose rest is not overdue."""
+        deadline = self.market.view.spec.deadline
+        is_overdue = any(order.is_late(now()) for order in source.open) or bool(deadline and deadline <= now().date())
+        return source.is_agency and self._is_delivering(source) and not is_overdue
 
     def _wait_or_end(self, is_busy: bool, lacks_money: bool) -> None:
         if is_busy or self.dispatcher.options:

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from acquire.core.money import NANO
-from acquire.engine.buying import timing
 from acquire.engine.buying.cells import MOST_CELLS, Cells, Crossed
 from acquire.engine.buying.market import Market, Need
 from acquire.engine.buying.offers import Offer, Target, usual_shares
@@ -131,8 +130,7 @@ class QuotaPlan:
 
     def _is_last(self, plan: Plan) -> bool:
         """Whether the deadline leaves no time to replace what its agencies fail to bring."""
-        deadline = self.market.view.spec.deadline
-        return not all(timing.is_in_time(each.options[0], deadline, orders=2) for each in self.slow_sources(plan))
+        return not all(self.market.is_in_time(each, orders=2) for each in self.slow_sources(plan))
 
     def lines(self, seller: int, counts: np.ndarray) -> Lines:
         offer = self.offers[seller]

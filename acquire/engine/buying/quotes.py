@@ -129,7 +129,7 @@ def _finish_date(market: Market, found: Costing | None) -> date | None:
         if order.ticket:
             dates.append(order.due and order.due.date())
     for source in found.slow if found else ():
-        dates.append(timing.due_date(source.options[0], orders=2 if timing.is_tried_first(source) else 1))
+        dates.append(timing.due_date(source.options[0], orders=2 if market.is_tried_first(source) else 1))
     return None if None in dates else max(filter(None, dates))
 
 
@@ -156,11 +156,11 @@ def _on_waiting(market: Market, found: Costing, finish: date | None, barred: Col
 
 def _too_slow(market: Market) -> list[str]:
     deadline = market.view.spec.deadline
-    if not (late := [source for source in market.sources if not timing.is_in_time(source.options[0], deadline)]):
+    if not (late := [source for source in market.sources if not market.is_in_time(source)]):
         return []
     names = listed([source.name for source in late])
     said = f"An order to {names} would come after the deadline, {deadline}, so none is placed."
-    if tried := [source.name for source in late if source.is_slow and timing.is_tried_first(source)]:
+    if tried := [source.name for source in late if market.is_tried_first(source)]:
         said += f" That counts a first wait for a small order to {listed(tried)}, which trial = false leaves out."
     return [said]
 

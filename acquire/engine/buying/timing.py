@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 from acquire.ledger.database import now
-from acquire.vendors.live_source import LiveSource, OrderOption
+from acquire.vendors.live_source import OrderOption
 
 AT_LEAST = timedelta(days=1)  # what a slow source is taken to need, where it has no `lead_time`
 
@@ -20,15 +20,8 @@ def due_date(option: OrderOption, orders: int = 1) -> date | None:
     return None if time is None else (now() + orders * time).date()
 
 
-def is_tried_first(source: LiveSource) -> bool:
-    """Whether a small order must come before the rest is ordered."""
-    return source.rules.spec.trial and not source.account.delivered and not source.delivers_in_parts
-
-
-def is_in_time(option: OrderOption[LiveSource], deadline: date | None, orders: int = 1) -> bool:
-    """Whether so many orders, one after another, would come by the deadline, after any trial that is yet to be sent."""
+def is_in_time(option: OrderOption, deadline: date | None, orders: int = 1) -> bool:
+    """Whether so many orders, one after another, would come by the deadline."""
     if deadline is None or not any(party.source.is_slow for party in option.parties):
         return True
-    if option.source.is_slow and is_tried_first(option.source) and not option.source.open:
-        orders += 1
     return (due_date(option, orders) or (now() + orders * AT_LEAST).date()) <= deadline
