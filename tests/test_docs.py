@@ -26,7 +26,9 @@ def demo(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("demo")
-@pytest.mark.parametrize("page", ["README.md", "docs/campaign.md", "docs/goals.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/campaign.md", pytest.param("docs/goals.md", marks=pytest.mark.slow)]
+)
 def test_the_campaigns_run_and_the_commands_work_on_them(project, page):
     assert project.write(blocks(page, "toml")[0]).json("check")["ok"]
     assert project.run()["state"] == "met"

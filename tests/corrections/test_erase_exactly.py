@@ -61,7 +61,7 @@ def some_people(rng, count):
 KILLS = [None, "acquire.ledger.erasure.clear_messages", "acquire.ledger.access.replacing", "shutil.rmtree"]
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 19))])
+@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 19))])
 def test_over_random_tables_connectors_and_kills(project, monkeypatch, seed):
     rng = np.random.default_rng(seed)
     people = some_people(rng, 36)

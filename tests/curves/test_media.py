@@ -54,6 +54,7 @@ def test_files_that_are_not_there_get_one_message(digits, tmp_path):
 
 
 @pytest.mark.skipif(not pretrained.is_installed(), reason="the encoders extra is not installed")
+@pytest.mark.slow
 def test_an_encoder_that_knows_the_words_is_worth_more_than_more_data(monkeypatch, tmp_path):
     monkeypatch.setattr(vector_cache, "user_cache", lambda: tmp_path)
     words = {

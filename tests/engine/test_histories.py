@@ -24,6 +24,7 @@ from acquire.sources.base import Delivery, Malformed, NotCharged, SoldOut, Still
 from acquire.status.describe import describe
 
 HISTORIES = int(os.environ.get("ACQUIRE_HISTORIES", 2))
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, HISTORIES))]
 SEXES = {"F": "Female", "M": "Male"}
 WORLDS = {}
 
@@ -440,13 +441,13 @@ def live(world, steps, **weights):
         raise
 
 
-@pytest.mark.parametrize("seed", range(HISTORIES))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_after_any_history_the_view_is_the_one_derived_afresh(tmp_path, monkeypatch, seed):
     world = World(tmp_path, f"view {seed}", monkeypatch, has_price_lists=False)
     live(world, 9, edit=5, kill=3, wait=2, erase=2, cancel=1, buy=1)
 
 
-@pytest.mark.parametrize("seed", range(HISTORIES))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_under_any_price_list_the_books_agree_and_the_budget_holds(tmp_path, monkeypatch, seed):
     world = World(tmp_path, f"money {seed}", monkeypatch, has_price_lists=True)
     live(world, 8, invoice=4, kill=3, buy=2, edit=2, wait=2, cancel=1)

@@ -59,6 +59,7 @@ sources.cheap = { path = "cheap.csv", price = 0.03, pool = "all" }
 """
 
 
+@pytest.mark.slow
 def test_junk_in_a_shared_pool_gets_little_money_and_none_of_the_export(market):
     project = market(SHARED_POOL, good=0, cheap=1)
     status = project.run()
@@ -138,6 +139,7 @@ def test_a_pilot_tries_every_vendor_and_one_with_few_classes_is_not_the_best_buy
     assert "few has 2 of your 4 classes" in shown and "Next $20.00 adds" in shown
 
 
+@pytest.mark.slow
 def test_a_weak_group_is_bought_for_and_surplus_that_harms_it_is_left_out(market):
     goal = 'goal = { metric = "recall", group = [{ each.y = ["a", "b", "c", "d"], target = 0.72 }] }\n'
     project = market(goal + 'sources.shop = { path = "shop.csv", price = 0.05 }', 200, [0.32, 0.32, 0.32, 0.04], shop=0)

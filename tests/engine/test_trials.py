@@ -163,6 +163,7 @@ def test_sources_that_number_their_own_rows_are_noticed(panel, people, second):
     assert project.run()["queries"] == len(project.records()) == 190
 
 
+@pytest.mark.slow
 def test_only_the_file_that_numbers_its_own_rows_is_told_to_keep_its_ids_apart(project, people):
     rows = people.drop(columns="email").assign(who=people.id + 0.5)
     sources = "".join(f'[sources.{name}]\npath = "{name}.csv"\nprice = 1\n' for name in "bc")

@@ -237,6 +237,7 @@ def test_where_any_record_counts_exactly_the_need_is_labelled(project, things):
     assert project.run()["spent"] == "4.00"
 
 
+@pytest.mark.slow
 def test_a_lost_order_does_not_make_a_good_vendor_look_useless(project):
     project.write(f"""
         budget = 80

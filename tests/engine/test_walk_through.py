@@ -1,9 +1,11 @@
 import pandas as pd
+import pytest
 
 from acquire import Campaign
 from tests.walk_throughs import follow
 
 
+@pytest.mark.slow
 def test_the_best_model_for_500(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow("best-model-for-500")

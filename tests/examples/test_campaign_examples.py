@@ -20,6 +20,7 @@ def test_real_plus_synthetic(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_human_plus_autolabelled(tmp_path):
     campaign, plan = run("autolabelled", tmp_path)
     chances = {way["only"]: way["chance"] for way in plan["alternatives"]}

@@ -2,10 +2,12 @@ import runpy
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "people-or-gpt" / "run.py"
 
 
+@pytest.mark.slow
 def test_a_models_labels_are_bought_beside_peoples_and_their_errors_are_seen(shared, tmp_path):
     table = pd.read_csv(shared / "data" / "labels" / "headlines.csv")
     table.rename(columns={"text": "headline", "gold": "Y", "llm_label": "Yhat (GPT4o)"}).to_csv(tmp_path / "public.csv")

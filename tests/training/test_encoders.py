@@ -47,6 +47,7 @@ def own_function(train, features):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_real_models_of_text(text_task):
     """One test, because each process that loads a model spends seconds on imports."""
     from sentence_transformers import SentenceTransformer
