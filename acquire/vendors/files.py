@@ -56,7 +56,7 @@ class FileStock:
         if rules.data.id or rules.data.media:
             is_new[valid] &= ~_repeated(self.keys if valid.all() else self.keys[valid])
         if rules.limits:
-            is_new &= ~self._over_limits(subjects, all_sizes, is_new & valid)
+            is_new &= ~self._over_limits(subjects, all_sizes if len(all_sizes) else None, is_new & valid)
         if file.replace:  # a row that is drawn again is paid for, as in the papers
             self.groups[~is_new] = -1
         else:
@@ -104,21 +104,20 @@ class FileStock:
             self.view.count_values(table, seen)
         return seen
 
-    def _over_limits(self, subjects: np.ndarray, sizes: np.ndarray, among: np.ndarray) -> np.ndarray:
+    def _over_limits(self, subjects: np.ndarray, sizes: np.ndarray | None, among: np.ndarray) -> np.ndarray:
         """The rows that `most_per` keeps off sale, so that the rest may be bought in any order.
 
         A subject's places go to the rows that fit most requirements, and among those by lot, since a file may well
         list the head of each household first. The lot favours a row by the part of its groups' stock that is needed.
         """
         counts, fits = self.view.counts, self.groups >= 0
-        row_sizes = sizes if len(sizes) else None
-        stock = np.where(counts.by_size, counts.hits(self.groups, row_sizes), counts.hits(self.groups))
+        stock = np.where(counts.by_size, counts.hits(self.groups, sizes), counts.hits(self.groups))
         weights = np.append(counts.need / np.maximum(stock, 1), 0)[self.groups].sum(axis=1)
         draws = -np.log((mix(self.keys, self.view.spec.seed) + 1.0) / 2.0**64)
         turns = np.lexsort((draws / np.where(weights > 0, weights, 1), -fits.sum(axis=1)))
         is_over = np.zeros(len(among), bool)
         is_over[turns] = self.view.subjects.add(
-            subjects[turns], sizes[turns] if len(sizes) else None, among[turns], remember=False
+            subjects[turns], None if sizes is None else sizes[turns], among[turns], remember=False
         )
         return is_over
 

@@ -12,11 +12,11 @@ from acquire.core.money import NANO
 from acquire.diagnosis.verdicts import Verdicts
 from acquire.engine.buying import exposure
 from acquire.engine.buying.market import Market, Need
-from acquire.engine.buying.quota_plan import Lines, QuotaPlan, Wanted
+from acquire.engine.buying.quota_plan import QuotaPlan, Wanted
 from acquire.engine.buying.quotes import purchase_quote
 from acquire.engine.buying.sampling import ActiveSampler, Availability
 from acquire.engine.labelling.first_labels import FirstLabels
-from acquire.engine.orders.basket import Basket, PricedOrder, in_proportion
+from acquire.engine.orders.basket import Basket, Lines, PricedOrder, in_proportion
 from acquire.engine.orders.dispatcher import OrderDispatcher
 from acquire.engine.orders.receiver import Receipt
 from acquire.engine.scoring.current_model import CurrentModel

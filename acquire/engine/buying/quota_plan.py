@@ -11,14 +11,12 @@ from acquire.core.money import NANO
 from acquire.engine.buying.cells import MOST_CELLS, Cells, Crossed
 from acquire.engine.buying.market import Market, Need
 from acquire.engine.buying.offers import Offer, Target, usual_shares
-from acquire.sources.base import Group
+from acquire.engine.orders.basket import Lines
 from acquire.strategies.quotas import steps
 from acquire.strategies.quotas.problem import Plan, Quotas, Seller
 from acquire.strategies.quotas.programme import cheapest
 from acquire.strategies.quotas.tables import Table, evened
 from acquire.vendors.live_source import LiveSource
-
-Lines = list[tuple[Group, int]]
 
 
 @dataclass(frozen=True)
